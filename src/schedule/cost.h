@@ -1,0 +1,25 @@
+// Whether a value is cheaper to compute again than to keep. Costs are in simple operations on one element.
+#pragma once
+
+#include "uop/uop.h"
+
+namespace mind::schedule {
+
+/// What it takes to compute one element of a node, with the sources that nothing else needs fused into it.
+struct Estimate {
+  double work = 0;
+  double bytes_read = 0;
+  /// The Reduce or Contract whose result only this node carries on. The node is its epilogue, and should stay with it.
+  uop::UOp anchor = {};
+};
+
+/// `order` has sources before their consumers.
+uop::UOpMap<Estimate> estimate(const uop::UOps& order, const uop::UOps& outputs);
+
+/// Whether to compute `node` for each of `evaluations` reads from `kernels` kernels, or else once into memory.
+bool cheaper_to_recompute(const uop::UOp& node, const Estimate& estimate, double evaluations, size_t kernels);
+
+/// The number of elements, with each symbol at its greatest.
+double size_estimate(const uop::UOp& node);
+
+}  // namespace mind::schedule

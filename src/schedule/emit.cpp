@@ -1,0 +1,220 @@
+#include "schedule/emit.h"
+
+#include <algorithm>
+
+#include "mind/error.h"
+#include "schedule/summation.h"
+#include "uop/build.h"
+#include "uop/loops.h"
+#include "uop/simplify.h"
+#include "uop/tensors.h"
+
+namespace mind::schedule {
+namespace {
+
+using namespace uop;
+
+int slot_for(std::vector<int>& slots, int item) {
+  const auto found = std::ranges::find(slots, item);
+  if (found != slots.end()) return static_cast<int>(found - slots.begin());
+  slots.push_back(item);
+  return static_cast<int>(slots.size()) - 1;
+}
+
+UOps loops_of(const Element& element, const AxisSet& wanted) {
+  UOps loops = element.indices;
+  std::erase_if(loops, [&](const UOp& index) { return !index.is(Op::Range) || !wanted[id_of(index)]; });
+  return loops;
+}
+
+/// Builds one kernel. It recurses, but no deeper than `fuse` lets a kernel grow.
+class KernelBuilder {
+ public:
+  /// `arrays` holds what earlier kernels have stored.
+  KernelBuilder(const UOpMap<int>& arrays, size_t rank) : arrays_(arrays), next_axis_(static_cast<int>(rank)) {}
+
+  UOp value(const UOp& node, const Element& element) {
+    if (arrays_.contains(node)) {
+      const UOp address = flatten(element.indices, node.shape());
+      return load_if_needed(buffer(node, arrays_.at(node), false), address, element.needed);
+    }
+    return results(node, element)[0];
+  }
+
+  UOp write(const UOp& node, int array, const Element& element, const UOp& value) {
+    return store(buffer(node, array, true), flatten(element.indices, node.shape()), value, boolean(true));
+  }
+
+  /// The counter runs in sequence, and what it carries is written at each step.
+  UOp scan_loop(const UOp& scan, const std::vector<std::pair<UOp, int>>& stored, const Element& row) {
+    const UOps& identities = identities_of(scan[0]);
+    const UOp step = new_range(Role::ordered, scan.shape().back());
+    const Element element = appended(row, step);
+    const UOps next = combine(scan[0], carried(step, identities), values(data_sources(scan), element));
+    UOps stores;
+    for (const auto& [result, array] : stored) stores.push_back(write(result, array, element, next[slot_of(result)]));
+    return loop(step, identities, next, stores);
+  }
+
+  /// Only the scattered axis is sequential: along the others, no two updates can meet.
+  UOp scatter_loops(const UOp& scatter, int array) {
+    const int axis = scatter.as<Along>().axis;
+    const Element all = loop_element(scatter[1].shape());
+    const UOp step = new_range(Role::ordered, scatter[1].shape()[axis]);
+    const Element update = moved(all, axis, step);
+    const UOp wanted = value(scatter[1], update), target = clamped(wanted, scatter.shape()[axis]);
+    const UOp address = flatten(moved(all, axis, target).indices, scatter.shape());
+    const UOp memory = buffer(scatter, array, true), always = boolean(true);
+    const UOp sum = load(make(Op::After, {memory, step}), address, always) + value(scatter[2], update);
+    const UOp add = store(memory, address, sum, equal(cast(target, i64), wanted));
+    return nest(loops_of(all, ~AxisSet().set(axis)), {loop(step, {}, {}, {add})});
+  }
+
+  Kernel finish(const UOp& effect) {
+    kernel_.body = simplify(group({effect}));
+    return std::move(kernel_);
+  }
+
+ private:
+  UOp buffer(const UOp& node, int array, bool written) {
+    return make(Op::Buffer, node.dtype(), {elements_of(node)}, Binding{slot_for(kernel_.arrays, array), written});
+  }
+
+  UOp new_range(Role role, const UOp& extent) {
+    if (next_axis_ >= static_cast<int>(AxisSet().size()) / 2) throw LimitError("a kernel has too many axes");
+    return range({next_axis_++, role}, simplify(extent));
+  }
+
+  static UOp clamped(const UOp& wanted, const UOp& extent) {
+    return cast(maximum(minimum(wanted, cast(extent - 1, i64)), 0), index_type);
+  }
+
+  UOps values(std::span<const UOp> nodes, const Element& element) {
+    UOps all;
+    for (const UOp& node : nodes) all.push_back(value(node, element));
+    return all;
+  }
+
+  UOps results(const UOp& node, const Element& element) {
+    const UOp key = tuple({node, tuple(element.indices), element.needed});
+    if (const auto found = computed_.find(key); found != computed_.end()) return found->second;
+    const UOps result = node.is(Op::Reduce) ? reduction(node, element) : UOps{compute(node, element)};
+    return computed_[key] = result;
+  }
+
+  NewRange ranges() {
+    return [this](Role role, const UOp& extent) { return new_range(role, extent); };
+  }
+
+  UOps reduction(const UOp& node, const Element& element) {
+    const Terms terms = [&](const UOp& position, const UOp& needed) {
+      return values(data_sources(node), appended({element.indices, element.needed & needed}, position));
+    };
+    const auto in_order = node.as<Order>().kind == Order::blocked ? reduce_in_blocks : reduce_in_sequence;
+    return in_order(node[0], node[1].shape().back(), terms, ranges());
+  }
+
+  UOp contraction(const UOp& node, const Element& element) {
+    const Terms factors = [&](const UOp& k, const UOp&) {
+      const auto [a, b] = operand_elements(element, k);
+      return UOps{value(node[0], a), value(node[1], b)};
+    };
+    return contract_in_chunks(node.dtype(), node[0].shape().back(), factors, ranges());
+  }
+
+  UOp compute(const UOp& node, const Element& element) {
+    const auto source = [&](size_t i) { return value(node[i], source_element(node, element, i)); };
+    switch (node.op()) {
+      case Op::Const:
+      case Op::Symbol: return node;
+      case Op::Number: return make(Op::Number, node.type(), {}, Slot{slot_for(kernel_.numbers, slot_of(node))});
+      case Op::Iota: return element.indices[0];
+      case Op::Get: return results(node[0], element)[slot_of(node)];
+      case Op::Contract: return contraction(node, element);
+      case Op::Gather: {
+        const int axis = node.as<Along>().axis;
+        return value(node[0], moved(element, axis, clamped(value(node[1], element), node[0].shape()[axis])));
+      }
+      default: break;
+    }
+    UOps sources;
+    for (size_t i = 0; i < data_sources(node).size(); ++i) sources.push_back(source(i));
+    if (is_elementwise(node.op())) return node.with(std::move(sources));
+    // A view is its one source. Pad and Concat choose, and their last source is what remains.
+    UOp chosen = sources.back();
+    for (size_t i = sources.size() - 1; i-- > 0;) chosen = where(is_inside(node, element, i), sources[i], chosen);
+    return chosen;
+  }
+
+  const UOpMap<int>& arrays_;
+  int next_axis_;
+  Kernel kernel_;
+  UOpMap<UOps> computed_;
+};
+
+class Emitter {
+ public:
+  Emitter(const UOps& inputs, const UOps& outputs) {
+    for (const UOp& input : inputs) arrays_[input] = add_array(input);
+    for (const UOp& node : data_order(outputs)) {
+      if (node.is(Op::Get)) used_results_[node[0]].push_back(node);
+    }
+  }
+
+  void emit(const Cluster& cluster) {
+    const UOp& first = cluster.stored[0].node;
+    std::vector<std::pair<UOp, int>> stored;
+    KernelBuilder builder(arrays_, cluster.shape.size());
+    const Element own = loop_element(cluster.shape);
+    UOps by_row, by_element;
+    for (const auto& [node, element] : cluster.stored) {
+      for (const UOp& result : node.dtype() == void_type ? used_results_.at(node) : UOps{node}) {
+        const int array = stored.emplace_back(result, add_array(result)).second;
+        if (node.is(Op::Scan)) continue;
+        const UOp value = builder.value(node.is(Op::Scatter) ? node[0] : result, element);
+        const bool every_loop = tuple(element.indices).axes() == tuple(own.indices).axes();
+        (every_loop ? by_element : by_row).push_back(builder.write(result, array, element, value));
+      }
+    }
+    if (first.is(Op::Scan)) {
+      const Element row{{own.indices.begin(), own.indices.end() - 1}, own.needed};
+      schedule_.kernels.push_back(builder.finish(nest(loops_of(row, ~AxisSet()), {builder.scan_loop(first, stored, row)})));
+    } else {
+      by_row.push_back(nest(loops_of(own, ~cluster.rows), by_element));
+      schedule_.kernels.push_back(builder.finish(nest(loops_of(own, cluster.rows), by_row)));
+    }
+    if (first.is(Op::Scatter)) {
+      KernelBuilder adder(arrays_, cluster.shape.size());
+      schedule_.kernels.push_back(adder.finish(adder.scatter_loops(first, stored[0].second)));
+    }
+    arrays_.insert(stored.begin(), stored.end());
+  }
+
+  Schedule finish(const UOps& outputs) {
+    for (const UOp& output : outputs) {
+      const auto found = arrays_.find(holder_of(output));
+      schedule_.outputs.push_back(found != arrays_.end() ? found->second : add_array(output));  // else it is empty
+    }
+    return std::move(schedule_);
+  }
+
+ private:
+  int add_array(const UOp& node) {
+    schedule_.arrays.push_back({node.dtype(), elements_of(node)});
+    return static_cast<int>(schedule_.arrays.size()) - 1;
+  }
+
+  Schedule schedule_;
+  UOpMap<int> arrays_;
+  UOpMap<UOps> used_results_;
+};
+
+}  // namespace
+
+Schedule emit_kernels(const UOps& inputs, const UOps& outputs, const std::vector<Cluster>& clusters) {
+  Emitter emitter(inputs, outputs);
+  for (const Cluster& cluster : clusters) emitter.emit(cluster);
+  return emitter.finish(outputs);
+}
+
+}  // namespace mind::schedule

@@ -1,0 +1,277 @@
+// Works from the outputs back to the inputs. On reaching a node it knows every read of it: by which kernel, at which
+// indices, how often. It either pushes those reads through to the node's sources, or stores the node and starts anew.
+#include "schedule/fuse.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <optional>
+#include <ranges>
+
+#include "schedule/cost.h"
+#include "uop/build.h"
+#include "uop/loops.h"
+#include "uop/tensors.h"
+
+namespace mind::schedule {
+namespace {
+
+using namespace uop;
+
+/// Operands of all of a kernel's nodes. It bounds compile time, recursion in `emit`, and a launch's arguments.
+constexpr size_t most_operands = 400;
+constexpr int most_reductions = 8;
+constexpr size_t most_copies = 16;
+/// How many times wider than a reduction is long its result may be broadcast within one kernel.
+constexpr double widest_broadcast = 16;
+/// Each operand of a product is evaluated about once for every tile of this extent on the other side.
+constexpr double repacking_tile = 256;
+/// Here a reduction's counter only has to differ from the kernel's loops, and so does a gathered index.
+constexpr int inner_axis = AxisSet().size() - 1;
+
+struct Read {
+  size_t kernel;
+  Element element;
+  double evaluations;
+  /// Whether no slice, window, padding or gather lies between the kernel's loops and here.
+  bool whole = true;
+};
+
+struct Draft {
+  Cluster cluster;
+  Element own;  // the one that its loops select
+  /// It runs at this place in the graph's order, and something reads its results at the deadline.
+  size_t position, deadline;
+  size_t merged_into;
+  size_t operands = 0;
+  int reductions = 0;
+  bool contracts = false;
+  /// Scans and scatters have loops of their own, which nothing else can share.
+  bool closed = false;
+
+  AxisSet all() const { return tuple(own.indices).axes(); }
+};
+
+AxisSet axes_of(const Read& read) { return tuple(read.element.indices).axes(); }
+
+bool costs_nothing(const UOp& node) {
+  return (data_sources(node).empty() && !node.is(Op::Input)) || node.dtype() == index_type;
+}
+
+class Fuser {
+ public:
+  explicit Fuser(const UOps& outputs) {
+    UOps holders;
+    for (const UOp& output : outputs) {
+      const UOp& holder = holder_of(output);
+      if (!equals(elements_of(holder), 0)) holders.push_back(holder.is(Op::Get) ? holder[0] : holder);
+    }
+    outputs_.insert(holders.begin(), holders.end());
+    order_ = data_order(holders);
+    estimates_ = estimate(order_, holders);
+  }
+
+  std::vector<Cluster> run() {
+    for (size_t position = order_.size(); position-- > 0;) visit(order_[position], position);
+    std::vector<Cluster> clusters;
+    for (size_t kernel = drafts_.size(); kernel-- > 0;) {
+      if (drafts_[kernel].merged_into == kernel) clusters.push_back(std::move(drafts_[kernel].cluster));
+    }
+    return clusters;
+  }
+
+ private:
+  void visit(const UOp& node, size_t position) {
+    const bool output = outputs_.contains(node);
+    std::vector<Read> reads = std::move(reads_[node]);
+    reads_.erase(node);
+    if (costs_nothing(node) && !output) return;
+    merge_readers(node, reads);
+    if (node.is(Op::Input)) return;
+    if (output || !should_inline(node, reads)) reads = {keep(node, reads, position)};
+    for (const Read& read : reads) push_through(node, read);
+  }
+
+  size_t resolve(size_t kernel) const {
+    while (drafts_[kernel].merged_into != kernel) kernel = drafts_[kernel].merged_into;
+    return kernel;
+  }
+
+  /// Kernels that walk the same value in step become one, as an optimiser's updates do. Leaves distinct reads.
+  void merge_readers(const UOp& node, std::vector<Read>& reads) {
+    std::optional<size_t> first;
+    for (const Read& read : reads) {
+      const size_t kernel = resolve(read.kernel);
+      if (node.shape() != drafts_[kernel].cluster.shape || read.element != drafts_[kernel].own) continue;
+      if (node.is(Op::Input) && node.rank() == 0) continue;
+      first = first ? merge(std::min(*first, kernel), std::max(*first, kernel)).value_or(kernel) : kernel;
+    }
+    for (Read& read : reads) read.kernel = resolve(read.kernel);
+    std::ranges::stable_sort(reads, {}, &Read::kernel);
+    std::vector<Read> distinct;
+    for (const Read& read : reads) {
+      const auto same_kernel = std::ranges::equal_range(distinct, read.kernel, {}, &Read::kernel);
+      if (std::ranges::count(same_kernel, read.element, &Read::element) == 0) distinct.push_back(read);
+    }
+    reads = std::move(distinct);
+  }
+
+  /// Delays one kernel to run as part of a later one. Drafts are made last first, so the later has the lower number.
+  std::optional<size_t> merge(size_t later_kernel, size_t earlier_kernel) {
+    if (later_kernel == earlier_kernel) return later_kernel;
+    Draft &later = drafts_[later_kernel], &earlier = drafts_[earlier_kernel];
+    const auto is_simple = [](const Draft& draft) { return !draft.closed && !draft.contracts && draft.reductions == 0; };
+    if (earlier.deadline <= later.position || !is_simple(earlier) || !is_simple(later) ||
+        earlier.operands + later.operands > most_operands / 2) {
+      return std::nullopt;
+    }
+    std::ranges::move(earlier.cluster.stored, std::back_inserter(later.cluster.stored));
+    later.operands += earlier.operands;
+    later.deadline = std::min(later.deadline, earlier.deadline);
+    return earlier.merged_into = later_kernel;
+  }
+
+  /// Whether the read takes each element exactly once as some of the kernel's own loops run.
+  bool is_one_to_one(const UOp& node, const Read& read) const {
+    const Draft& draft = drafts_[read.kernel];
+    const AxisSet axes = axes_of(read);
+    if (!read.whole || draft.closed || (axes & ~draft.all()).any()) return false;
+    UOps extents;
+    for (size_t axis = 0; axis < draft.cluster.shape.size(); ++axis) {
+      if (axes[axis]) extents.push_back(draft.cluster.shape[axis]);
+    }
+    return product_of(extents) == elements_of(node);
+  }
+
+  /// Whether the kernel can run `anchor`, a Reduce or a Contract, for this read without repeating any of its work.
+  bool has_room_for(const UOp& anchor, const UOp& node, const Read& read) const {
+    const Draft& draft = drafts_[read.kernel];
+    if (draft.contracts || !is_one_to_one(node, read)) return false;
+    const AxisSet axes = axes_of(read);
+    if (anchor.is(Op::Contract)) {
+      size_t mentions = 0;  // a loop that moves two indices at once cannot be tiled
+      for (const UOp& index : read.element.indices) mentions += index.axes().count();
+      return draft.reductions == 0 && axes == draft.all() && (node != anchor || mentions == axes.count());
+    }
+    if (draft.reductions > 0) return draft.reductions < most_reductions && axes == draft.cluster.rows;
+    const double columns = static_cast<double>(product_of(draft.cluster.shape).bounds().max) / size_estimate(node);
+    return columns <= widest_broadcast * static_cast<double>(anchor[1].shape().back().bounds().max);
+  }
+
+  bool is_full(const UOp& node, const Read& read) const {
+    return drafts_[read.kernel].operands + data_sources(node).size() > most_operands;
+  }
+
+  bool should_inline(const UOp& node, const std::vector<Read>& reads) const {
+    if (node.is(Op::Get)) return true;
+    if (node.is(Op::Scan) || node.is(Op::Scatter)) return false;
+    if (std::ranges::any_of(reads, [&](const Read& read) { return is_full(node, read); })) return false;
+    if (is_view(node.op())) return true;
+    const Estimate& estimate = estimates_.at(node);
+    if (estimate.anchor) return reads.size() == 1 && has_room_for(estimate.anchor, node, reads[0]);
+
+    double evaluations = 0;
+    size_t kernels = 0;
+    for (size_t i = 0; i < reads.size(); ++i) {
+      evaluations += is_hoisted(node, reads[i]) ? size_estimate(node) : reads[i].evaluations;
+      kernels += i == 0 || reads[i].kernel != reads[i - 1].kernel ? 1 : 0;
+    }
+    return reads.size() <= most_copies * kernels && cheaper_to_recompute(node, estimate, evaluations, kernels);
+  }
+
+  /// Whether the loops that the read doesn't depend on are inner ones, so that its value moves out of them.
+  bool is_hoisted(const UOp& node, const Read& read) const {
+    const Draft& draft = drafts_[read.kernel];
+    if (!is_one_to_one(node, read)) return false;
+    const AxisSet axes = axes_of(read), inner = draft.all() & ~axes;
+    if (draft.reductions > 0) return inner.none() || axes.none() || axes == draft.cluster.rows;
+    size_t first_inner = 0;
+    while (first_inner < draft.cluster.shape.size() && !inner[first_inner]) ++first_inner;
+    return (axes >> first_inner).none();
+  }
+
+  /// Whether the first kernel to read the node can write it too, as one more output.
+  bool can_host(const UOp& node, const std::vector<Read>& reads) const {
+    const Read& read = reads.back();
+    const Draft& draft = drafts_[read.kernel];
+    if (node.is(Op::Scan) || node.is(Op::Scatter) || is_full(node, read) || !is_one_to_one(node, read)) return false;
+    if (reads.size() > 1 && reads[reads.size() - 2].kernel == read.kernel) return false;
+    if (const UOp& anchor = estimates_.at(node).anchor) {
+      return has_room_for(anchor, node, read) && (anchor == node || axes_of(read) == draft.all());
+    }
+    return axes_of(read) == draft.all() || (draft.reductions > 0 && axes_of(read) == draft.cluster.rows);
+  }
+
+  /// Gives the node a place in memory, and returns the one read that computes it.
+  Read keep(const UOp& node, const std::vector<Read>& reads, size_t position) {
+    const bool hosted = !reads.empty() && can_host(node, reads);
+    if (!hosted) {
+      const bool closed = node.is(Op::Scan) || node.is(Op::Scatter);
+      drafts_.push_back({.cluster = {node.shape(), {}, {}},
+                         .own = loop_element(node.shape()),
+                         .position = position,
+                         .deadline = std::numeric_limits<size_t>::max(),
+                         .merged_into = drafts_.size(),
+                         .closed = closed});
+    }
+    Read writer = hosted ? reads.back() : Read{drafts_.size() - 1, drafts_.back().own, size_estimate(node)};
+    Draft& draft = drafts_[writer.kernel];
+    draft.cluster.stored.push_back({node, writer.element});
+    draft.operands += 1;
+    for (const Read& read : reads) {
+      if (read.kernel != writer.kernel) draft.deadline = std::min(draft.deadline, drafts_[read.kernel].position);
+    }
+    return writer;
+  }
+
+  void push_through(const UOp& node, const Read& read) {
+    Draft& draft = drafts_[read.kernel];
+    if (node.is(Op::Reduce)) {
+      draft.cluster.rows = axes_of(read);
+      ++draft.reductions;
+    }
+    draft.contracts |= node.is(Op::Contract);
+    const std::span<const UOp> sources = data_sources(node);
+    for (size_t source = 0; source < sources.size(); ++source) {
+      draft.operands += sources[source].is(Op::Const) ? 0 : 1;
+      if (!costs_nothing(sources[source])) reads_[sources[source]].push_back(source_read(node, read, source));
+    }
+  }
+
+  static Read source_read(const UOp& node, Read read, size_t source) {
+    const UOp& operand = data_sources(node)[source];
+    const auto inner = [&](size_t axis) { return range({inner_axis}, operand.shape()[axis]); };
+    switch (node.op()) {
+      case Op::Reduce:
+        return {read.kernel, appended(read.element, inner(node.rank())), size_estimate(operand), read.whole};
+      case Op::Contract: {
+        const auto [a, b] = operand_elements(read.element, inner(node.rank() - 1 - source));
+        const auto other_side = static_cast<double>(node.shape()[node.rank() - 1 - source].bounds().max);
+        return {read.kernel, source == 0 ? a : b, size_estimate(operand) * std::ceil(other_side / repacking_tile)};
+      }
+      case Op::Gather:
+        if (source == 0) read.element = moved(read.element, node.as<Along>().axis, inner(node.as<Along>().axis));
+        return {read.kernel, read.element, read.evaluations, false};
+      case Op::Scan:
+      case Op::Scatter: return {read.kernel, loop_element(operand.shape()), size_estimate(operand), false};
+      default:
+        read.whole &= !(node.is(Op::Slice) || node.is(Op::Window) || node.is(Op::Pad) || node.is(Op::Concat));
+        read.element = source_element(node, read.element, source);
+        return read;
+    }
+  }
+
+  UOpSet outputs_;
+  UOps order_;
+  UOpMap<Estimate> estimates_;
+  UOpMap<std::vector<Read>> reads_;
+  std::vector<Draft> drafts_;
+};
+
+}  // namespace
+
+const UOp& holder_of(const UOp& output) { return output.is(Op::Reshape) ? holder_of(output[0]) : output; }
+
+std::vector<Cluster> fuse(const UOps& outputs) { return Fuser(outputs).run(); }
+
+}  // namespace mind::schedule

@@ -1,0 +1,18 @@
+// Where each array lives.
+#pragma once
+
+#include "schedule/schedule.h"
+
+namespace mind::schedule {
+
+/// For each array, the last kernel that touches it.
+std::vector<size_t> last_uses(const Schedule& schedule);
+
+/// Moves the kernels that write donated outputs to the end, and accepts each donation that is then safe.
+void plan_in_place(Schedule& schedule, const std::vector<Donation>& donations);
+
+/// Gives each intermediate an offset in one arena. Two share space only if they are never live together.
+/// Sizes are taken with each symbol at its greatest.
+void plan_arena(Schedule& schedule, size_t input_count);
+
+}  // namespace mind::schedule

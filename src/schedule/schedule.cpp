@@ -1,0 +1,32 @@
+// The scheduler's passes, in order.
+#include "schedule/schedule.h"
+
+#include "schedule/emit.h"
+#include "schedule/fuse.h"
+#include "schedule/memory.h"
+#include "schedule/prepare.h"
+#include "schedule/split.h"
+#include "uop/build.h"
+#include "uop/verify.h"
+
+namespace mind::schedule {
+
+using namespace uop;
+
+Schedule schedule(const Request& request, const Target& target, const Observer& observe) {
+  const auto checked = [&](std::string_view pass, UOp graph) {
+    verify(graph, Level::tensor, pass);
+    if (observe) observe(pass, graph);
+    return graph;
+  };
+  UOp graph = checked("tracing", tuple(request.outputs));
+  graph = checked("prepare", prepare(graph));
+  graph = checked("split_reductions", split_reductions(graph, target));
+
+  Schedule result = emit_kernels(request.inputs, graph.sources(), fuse(graph.sources()));
+  plan_in_place(result, request.donations);
+  plan_arena(result, request.inputs.size());
+  return result;
+}
+
+}  // namespace mind::schedule

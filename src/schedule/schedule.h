@@ -1,0 +1,57 @@
+// From a tensor graph to an ordered list of kernels, and a place in memory for every value between them.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "uop/target.h"
+#include "uop/uop.h"
+
+namespace mind::schedule {
+
+/// An input whose memory an output may take, if the caller turns out to have no more use for it.
+struct Donation {
+  int input, output;
+};
+
+/// What to compute: tensor graphs whose leaves are Inputs, Numbers and Symbols.
+struct Request {
+  uop::UOps inputs;  // by slot
+  uop::UOps outputs;
+  std::vector<Donation> donations = {};
+};
+
+/// A dense, row-major array. The first ones are the request's inputs.
+struct Array {
+  DType dtype;
+  uop::UOp elements;
+  /// Of an intermediate, in the arena. The caller provides inputs and outputs.
+  std::optional<int64_t> offset = {};
+  /// Of an output that may safely be written over this input.
+  std::optional<int> donor = {};
+};
+
+/// Slots are the kernel's own, so that equal work in different places is the same node, and is compiled once.
+struct Kernel {
+  uop::UOp body;
+  std::vector<int> arrays;   // for each Buffer slot
+  std::vector<int> numbers;  // for each Number slot, the request's
+};
+
+struct Schedule {
+  std::vector<Array> arrays;
+  std::vector<Kernel> kernels;
+  std::vector<int> outputs;  // arrays; they may repeat, and may be inputs
+  int64_t arena_bytes = 0;
+  /// The kernels from this one on may write over inputs, so a run must not stop between them.
+  size_t commit = 0;
+};
+
+/// Is shown the graph after each pass.
+using Observer = std::function<void(std::string_view pass, const uop::UOp& graph)>;
+
+Schedule schedule(const Request& request, const uop::Target& target, const Observer& observe = {});
+
+}  // namespace mind::schedule

@@ -1,0 +1,71 @@
+#include "schedule/split.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "uop/build.h"
+#include "uop/loops.h"
+#include "uop/order.h"
+#include "uop/pattern.h"
+#include "uop/rewrite.h"
+#include "uop/tensors.h"
+
+namespace mind::schedule {
+namespace {
+
+using namespace uop;
+
+/// A shorter row takes less time than the second kernel would.
+constexpr int64_t long_row = 16 * reduce_block;
+constexpr int64_t long_contraction = 4 * contract_chunk;
+/// The side of a tile that keeps one processor busy.
+constexpr double tile_side = 64;
+constexpr double most_partials = 1 << 24;
+
+double greatest(const UOp& extent) { return static_cast<double>(extent.bounds().max); }
+
+bool starves(const UOp& reduction, const Target& target) {
+  const int rows_wanted = target.processors * (target.has_workgroups() ? 16 : 4);
+  return reduction.as<Order>().kind == Order::blocked && reduction[1].shape().back().bounds().max > long_row &&
+         elements_of(reduction).bounds().max < rows_wanted;
+}
+
+UOp reduce_blocks_first(const Match& m) {
+  const UOp& combiner = m.root[0];
+  UOps blocks;
+  for (const UOp& value : data_sources(m.root)) {
+    blocks.push_back(cut_into_blocks(value, value.rank() - 1, reduce_block, identities_of(combiner)[blocks.size()]));
+  }
+  return reduce(combiner, reduce(combiner, blocks))[0][0];
+}
+
+bool contraction_starves(const UOp& product, const Target& target) {
+  const UOps& shape = product.shape();
+  const double elements = greatest(elements_of(product)), depth = greatest(product[0].shape().back());
+  double tiles = greatest(product_of({shape.begin(), shape.end() - 2}));
+  for (const UOp& side : std::span(shape).last(2)) tiles *= std::ceil(greatest(side) / tile_side);
+  return depth >= long_contraction && tiles < std::max(target.processors, 4) &&
+         elements * depth / contract_chunk <= most_partials;
+}
+
+UOp contract_chunks_first(const Match& m) {
+  const int row = m.root.rank() - 2;
+  const UOp zero = constant(m.root.dtype(), 0);
+  const UOp a = move_axis(cut_into_blocks(m.root[0], row + 1, contract_chunk, zero), row + 1, row);
+  const UOp partials = contract(a, cut_into_blocks(m.root[1], row, contract_chunk, zero));
+  const UOp add = combiner_of(Op::Add, m.root.dtype());
+  return reduce(add, {move_axis(partials, row, row + 2)}, {Order::sequential})[0] + zero;
+}
+
+}  // namespace
+
+UOp split_reductions(const UOp& graph, const Target& target) {
+  const Rules rules({
+      {"reduce_blocks_first", Op::Reduce, reduce_blocks_first, [&](const Match& m) { return starves(m.root, target); }},
+      {"contract_chunks_first", Op::Contract, contract_chunks_first,
+       [&](const Match& m) { return contraction_starves(m.root, target); }},
+  });
+  return rewrite(graph, rules);
+}
+
+}  // namespace mind::schedule

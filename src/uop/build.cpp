@@ -1,0 +1,41 @@
+#include "uop/build.h"
+
+#include "uop/evaluate.h"
+
+namespace mind::uop {
+namespace {
+
+DType common_type(std::initializer_list<const Term*> terms) {
+  for (const Term* term : terms) {
+    if (term->node() != nullptr) return term->node()->dtype();
+  }
+  return void_type;
+}
+
+}  // namespace
+
+UOp literal(DType dtype, Bits bits) { return make(Op::Const, dtype, {}, Literal{bits}); }
+
+UOp constant(DType dtype, Scalar value) { return literal(dtype, to_bits(value, dtype)); }
+
+std::optional<int64_t> integer_of(const UOp& node) {
+  if (!node.is(Op::Const) || is_float(node.dtype())) return std::nullopt;
+  return static_cast<int64_t>(node.as<Literal>().bits);
+}
+
+UOp binary(Op op, const Term& left, const Term& right) {
+  const DType dtype = common_type({&left, &right});
+  return make(op, {left.as(dtype), right.as(dtype)});
+}
+
+UOp where(const UOp& condition, const Term& then, const Term& otherwise) {
+  const DType dtype = common_type({&then, &otherwise});
+  return make(Op::Where, {condition, then.as(dtype), otherwise.as(dtype)});
+}
+
+UOp fma(const Term& a, const Term& b, const Term& c) {
+  const DType dtype = common_type({&a, &b, &c});
+  return make(Op::Fma, {a.as(dtype), b.as(dtype), c.as(dtype)});
+}
+
+}  // namespace mind::uop

@@ -1,0 +1,138 @@
+// What a node holds besides its sources. `fields` serves hashing and printing.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <tuple>
+#include <variant>
+#include <vector>
+
+#include "uop/type.h"
+
+namespace mind::uop {
+
+struct Literal {
+  Bits bits;
+  auto fields() const { return std::tie(bits); }
+};
+
+struct Slot {
+  int index;
+  auto fields() const { return std::tie(index); }
+};
+
+struct Serial {
+  uint64_t number;
+  auto fields() const { return std::tie(number); }
+};
+
+struct Variable {
+  std::string name;
+  int slot;
+  int64_t min, max;
+  auto fields() const { return std::tie(name, slot, min, max); }
+};
+
+/// Whatever a Value stands for. Two are never equal, whatever they contain.
+struct Object {
+  Object();
+  Object(const Object&) = delete;
+  Object& operator=(const Object&) = delete;
+  virtual ~Object() = default;
+
+  const uint64_t serial;
+};
+
+struct Identity {
+  std::shared_ptr<Object> object;
+  auto fields() const { return std::tie(object->serial); }
+};
+
+struct Along {
+  int axis;
+  auto fields() const { return std::tie(axis); }
+};
+
+struct Permutation {
+  std::vector<int> axes;
+  auto fields() const { return std::tie(axes); }
+};
+
+struct Stride {
+  int axis;
+  int64_t step;
+  auto fields() const { return std::tie(axis, step); }
+};
+
+struct Sliding {
+  int axis;
+  int64_t size, stride, dilation;
+  auto fields() const { return std::tie(axis, size, stride, dilation); }
+};
+
+/// Which of the orders of uop/order.h a Reduce follows.
+struct Order {
+  enum Kind : uint8_t { blocked, sequential } kind;
+  auto fields() const { return std::tie(kind); }
+};
+
+struct Named {
+  std::string name;
+  std::vector<int64_t> attributes = {};
+  auto fields() const { return std::tie(name, attributes); }
+};
+
+struct Binding {
+  int slot;
+  bool written = false;
+  /// May be the same memory as another buffer of the kernel, which then reads each element before it writes it.
+  bool aliased = false;
+  auto fields() const { return std::tie(slot, written, aliased); }
+};
+
+enum class Space : uint8_t { thread, workgroup, registers };
+
+struct Allocation {
+  int id;
+  Space space;
+  int64_t elements;  // in each slot
+  /// With two, the next copy is made while this one is read.
+  int slots = 1;
+  auto fields() const { return std::tie(id, space, elements, slots); }
+};
+
+/// What a loop's iterations mean, which decides the transforms that are legal.
+enum class Role : uint8_t {
+  parallel,  ///< independent of each other
+  ordered,   ///< each follows the last
+  product,   ///< ordered, and a chain of fused multiply-adds that zeros may lengthen
+  tree,      ///< the leaves of a butterfly
+};
+
+/// How a loop's iterations are run. `shard` spreads them over cores, or over a grid's blocks.
+enum class Mode : uint8_t { serial, peeled, unrolled, vector, shard, thread_x, thread_y };
+
+struct Axis {
+  int id;
+  Role role = Role::parallel;
+  Mode mode = Mode::serial;
+  auto fields() const { return std::tie(id, role, mode); }
+};
+
+struct Position {
+  enum Kind : uint8_t { core_id, core_count, block, thread_x, thread_y } kind;
+  int64_t max;
+  auto fields() const { return std::tie(kind, max); }
+};
+
+struct Nothing {
+  static auto fields() { return std::tuple(); }
+};
+
+using Payload = std::variant<Nothing, Literal, Slot, Serial, Variable, Identity, Along, Permutation, Stride, Sliding,
+                             Order, Named, Binding, Allocation, Axis, Position>;
+
+uint64_t hash_of(const Payload& payload);
+
+}  // namespace mind::uop
