@@ -1,0 +1,133 @@
+#include "device/cpu/c_backend.h"
+
+#include <gnu/lib-names.h>
+
+#include <vector>
+
+#include "device/cpu/hardware.h"
+#include "device/cpu/thread_pool.h"
+#include "mind/error.h"
+#include "support/file.h"
+#include "support/format.h"
+#include "support/library.h"
+#include "support/process.h"
+
+namespace mind::device::cpu {
+namespace {
+
+using std::filesystem::path;
+using Command = std::vector<std::string>;
+
+path find_compiler(const std::string& requested) {
+  constexpr std::string_view advice =
+      "install clang or gcc (apt install clang), set MIND_CC to a C compiler, or set MIND_CPU_BACKEND=interp";
+  if (!requested.empty()) {
+    if (auto found = support::find_program(requested)) return *found;
+    support::fail<DeviceError>("the C compiler '{}' (MIND_CC) was not found; {}", requested, advice);
+  }
+  if (auto found = support::find_program("clang")) return *found;
+  for (int version = 30; version >= 11; --version) {
+    if (auto found = support::find_program(support::text("clang-{}", version))) return *found;
+  }
+  if (auto found = support::find_program("cc")) return *found;
+  support::fail<DeviceError>("neither clang nor cc is on PATH; {}", advice);
+}
+
+Command compile_command(const path& compiler, [[maybe_unused]] const uop::Target& target) {
+  Command command = {compiler, "-c", "-pipe", "-O2", "-fPIC", "-ffp-contract=off", "-fno-math-errno"};
+  command.insert(command.end(), {"-fno-strict-aliasing", "-fno-stack-protector", "-Wno-psabi"});
+#if defined(__x86_64__)
+  command.push_back("-march=native");
+  // Otherwise clang splits each 512-bit vector in two on Intel's processors.
+  if (target.vector_bytes == 64) command.push_back("-mprefer-vector-width=512");
+#else
+  command.push_back("-mcpu=native");
+#endif
+  return command;
+}
+
+/// Asked to link as well, clang starts a second copy of itself, which takes longer than a small kernel does.
+Command link_command(const path& compiler) {
+  if (auto linker = support::find_program("ld")) return {*linker, "-shared"};
+  return {compiler, "-shared", "-nostdlib"};
+}
+
+/// Stands in for the version, which only running the program would tell.
+std::string file_identity(const path& program) {
+  std::error_code ignored;
+  return support::text("{} {} {}", std::filesystem::canonical(program, ignored).native(),
+                       std::filesystem::file_size(program, ignored),
+                       std::filesystem::last_write_time(program, ignored).time_since_epoch().count());
+}
+
+void run_tool(Command command, const path& input, const path& output) {
+  command.insert(command.end(), {input, "-o", output});
+  support::Outcome outcome;
+  try {
+    outcome = support::run_program(command);
+  } catch (const Error& error) {
+    throw DeviceError(error.what());
+  }
+  // Where the status is unknown the output tells: a tool that fails leaves none.
+  if (outcome.status.value_or(0) == 0 && std::filesystem::exists(output)) return;
+  support::fail<CompileError>("{} failed on {}:\n{}", command[0], input.filename().native(), outcome.output);
+}
+
+class CKernel final : public Kernel {
+ public:
+  CKernel(const Source& source, const std::string& binary)
+      : library_(support::Library::load(binary)),
+        entry_(library_.function<Entry>(source.name)),
+        scratch_bytes_(source.scratch_bytes) {}
+
+  void launch(const Launch& launch) const override { run_shards(entry_, scratch_bytes_, launch); }
+
+ private:
+  support::Library library_;
+  Entry* entry_;
+  size_t scratch_bytes_;
+};
+
+class CBackend final : public Backend {
+ public:
+  explicit CBackend(const path& compiler)
+      : compile_(compile_command(compiler, target_)),
+        link_(link_command(compiler)),
+        identity_(
+            support::text("{}\n{}\n{}", file_identity(compiler), support::join(compile_, " "), hardware_identity())) {}
+
+  const uop::Target& target() const override { return target_; }
+  std::string extension() const override { return "c"; }
+  std::string identity() const override { return identity_; }
+
+  std::string compile(const Source& source) const override {
+    const support::TemporaryDirectory folder;
+    const path text = folder.path() / "kernel.c";
+    const path object = folder.path() / "kernel.o";
+    const path library = folder.path() / "kernel.so";
+    support::write_file(text, source.text);
+    run_tool(compile_, text, object);
+    run_tool(link_, object, library);
+    if (auto binary = support::read_file(library)) return *std::move(binary);
+    support::fail<CompileError>("cannot read what {} wrote", link_[0]);
+  }
+
+  std::shared_ptr<const Kernel> load(const Source& source, const std::string& binary) const override {
+    return std::make_shared<CKernel>(source, binary);
+  }
+
+ private:
+  /// Kernels are linked against nothing, which is quicker, and find `fmaf` and the like in the process.
+  const support::Library math_library_ = support::Library::open_globally(LIBM_SO);
+  const uop::Target target_ = host_target();
+  const Command compile_, link_;
+  const std::string identity_;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> make_c_backend(const std::string& compiler) {
+  return std::make_unique<CBackend>(find_compiler(compiler));
+}
+
+}  // namespace mind::device::cpu

@@ -1,0 +1,12 @@
+// Builds C into shared objects with a compiler of the machine's.
+#pragma once
+
+#include "device/device.h"
+
+namespace mind::device::cpu {
+
+/// `compiler` is a name or a path; if empty, clang, the newest clang-N, or cc. Throws DeviceError if there is none.
+/// Nothing is run until a kernel is compiled.
+std::unique_ptr<Backend> make_c_backend(const std::string& compiler);
+
+}  // namespace mind::device::cpu

@@ -1,0 +1,92 @@
+#include "device/cpu/cpu_device.h"
+
+#include <sys/mman.h>
+
+#include <chrono>
+#include <cstdlib>
+#include <cstring>
+#include <map>
+
+#include "device/allocator.h"
+#include "device/cpu/c_backend.h"
+#include "mind/error.h"
+#include "support/environment.h"
+#include "support/format.h"
+#include "support/resources.h"
+
+namespace mind::device::cpu {
+namespace {
+
+void* pointer(Address address) { return reinterpret_cast<void*>(address); }
+
+/// Huge pages spare a large tensor most of its page faults and TLB misses.
+Address acquire(size_t bytes) {
+  constexpr size_t cache_line = 64, huge_page = 2 << 20;
+  const bool large = bytes >= huge_page;
+  void* block = nullptr;
+  if (posix_memalign(&block, large ? huge_page : cache_line, bytes) != 0) return 0;
+  if (large) madvise(block, bytes, MADV_HUGEPAGE);
+  return reinterpret_cast<Address>(block);
+}
+
+CachingAllocator::Memory host_memory() {
+  const size_t capacity = support::usable_memory_bytes();
+  return {.name = "cpu",
+          .capacity_bytes = capacity,
+          .cache_bytes = capacity / 8,
+          .acquire = acquire,
+          .free = [](Address address) { std::free(pointer(address)); }};
+}
+
+void check_backend_name(const std::string& name) {
+  const std::string lower = support::lowercase(name);
+  if (lower == "clang") return;
+  const bool known = lower == "llvm" || lower == "mlir";
+  support::fail<DeviceError>("the CPU backend '{}' is {}; the choices are clang and interp", name,
+                             known ? "absent from this build of MIND" : "unknown (this build lacks llvm and mlir)");
+}
+
+class CpuDevice final : public Device {
+ public:
+  const std::string& name() const override { return name_; }
+  bool is_host() const override { return true; }
+
+  Address allocate(size_t bytes) override { return allocator_.allocate(bytes); }
+  void release(Address address, size_t bytes) noexcept override { allocator_.release(address, bytes); }
+  void upload(Address to, const void* from, size_t bytes) override {
+    if (bytes > 0) std::memcpy(pointer(to), from, bytes);
+  }
+  void download(void* to, Address from, size_t bytes) override {
+    if (bytes > 0) std::memcpy(to, pointer(from), bytes);
+  }
+  void synchronize() override {}
+
+  double time(const std::function<void()>& work) override {
+    const auto start = std::chrono::steady_clock::now();
+    work();
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  }
+
+  const Backend& backend(const std::string& name, const std::string& compiler) override {
+    check_backend_name(name);
+    const std::lock_guard lock(mutex_);
+    std::unique_ptr<Backend>& backend = backends_by_compiler_[compiler];
+    if (!backend) backend = make_c_backend(compiler);
+    return *backend;
+  }
+
+ private:
+  const std::string name_ = "cpu";
+  CachingAllocator allocator_{host_memory()};
+  support::ForkSafeMutex mutex_;
+  std::map<std::string, std::unique_ptr<Backend>> backends_by_compiler_;
+};
+
+}  // namespace
+
+std::unique_ptr<Device> open(int ordinal) {
+  if (ordinal != 0) throw DeviceError("all the cores form one device");
+  return std::make_unique<CpuDevice>();
+}
+
+}  // namespace mind::device::cpu

@@ -1,0 +1,37 @@
+// From source to loaded kernels, compiling only what neither this process nor the disk has seen.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "device/device.h"
+
+namespace mind::exec {
+
+/// An empty path means none.
+struct CacheOptions {
+  /// Trouble with it only loses the caching.
+  std::filesystem::path cache_dir;
+  /// Gets NAME.extension for every kernel, cached or not. Trouble with it is an Error.
+  std::filesystem::path dump_dir;
+};
+
+struct Built {
+  /// One for each source, in order.
+  std::vector<std::shared_ptr<const device::Kernel>> kernels;
+  /// How many missed every cache.
+  uint64_t compiled = 0;
+};
+
+/// Thread-safe. Misses compile in parallel, and equal sources once. Kernels stay loaded until the process ends.
+/// Throws CompileError with the compiler's log and the path of a copy of the source.
+Built build_kernels(const device::Backend& backend, std::span<const device::Source> sources,
+                    const CacheOptions& options);
+
+/// `mind` under the XDG cache folder; empty if the environment names neither that nor a home.
+std::filesystem::path default_cache_dir();
+
+}  // namespace mind::exec
