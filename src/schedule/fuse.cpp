@@ -107,7 +107,7 @@ class Fuser {
       first = first ? merge(std::min(*first, kernel), std::max(*first, kernel)).value_or(kernel) : kernel;
     }
     for (Read& read : reads) read.kernel = resolve(read.kernel);
-    std::ranges::stable_sort(reads, {}, &Read::kernel);
+    std::ranges::sort(reads, {}, &Read::kernel);
     std::vector<Read> distinct;
     for (const Read& read : reads) {
       const auto same_kernel = std::ranges::equal_range(distinct, read.kernel, {}, &Read::kernel);

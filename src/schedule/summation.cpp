@@ -58,9 +58,7 @@ UOp contract_in_chunks(DType dtype, const UOp& length, const Terms& terms, const
   const auto chain = [&](const UOp& start) {
     const UOp k = new_range(Role::product, minimum(length - start, contract_chunk));
     const UOps factors = terms(start + k, boolean(true));
-    const UOp sum = carried(k, 0, dtype);
-    const UOp next = is_float(dtype) ? fma(factors[0], factors[1], sum) : factors[0] * factors[1] + sum;
-    return get(loop(k, {zero}, {next}), 0);
+    return get(loop(k, {zero}, {fma(factors[0], factors[1], carried(k, 0, dtype))}), 0);
   };
   if (length.bounds().max <= contract_chunk) return zero + chain(index(0));
   const UOp chunk = new_range(Role::ordered, ceil_div(length, contract_chunk));

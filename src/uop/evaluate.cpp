@@ -66,7 +66,7 @@ Bits float_step(Op op, DType result, F a, F b, F c) {
 
 /// `I` is int64_t or uint64_t. Whatever can overflow is done on the unsigned bits.
 template <class I>
-Bits integer_step(Op op, DType result, Bits x, Bits y) {
+Bits integer_step(Op op, DType result, Bits x, Bits y, Bits z) {
   const auto a = static_cast<I>(x), b = static_cast<I>(y);
   const bool by_minus_one = std::is_signed_v<I> && y == ~Bits{0};
   switch (op) {
@@ -76,6 +76,7 @@ Bits integer_step(Op op, DType result, Bits x, Bits y) {
     case Op::Add: return wrap(x + y, result);
     case Op::Sub: return wrap(x - y, result);
     case Op::Mul: return wrap(x * y, result);
+    case Op::Fma: return wrap(x * y + z, result);
     case Op::Div: return b == 0 ? 0 : wrap(by_minus_one ? -x : static_cast<Bits>(a / b), result);
     case Op::Rem: return b == 0 || by_minus_one ? 0 : static_cast<Bits>(a % b);
     case Op::Max: return a < b ? y : x;
@@ -97,7 +98,7 @@ Bits step(Op op, DType result, DType source, Bits a, Bits b, Bits c) {
   if (op == Op::Bitcast) return wrap(a, result);
   if (source == f32) return float_step(op, result, real<float>(a), real<float>(b), real<float>(c));
   if (source == f64) return float_step(op, result, real<double>(a), real<double>(b), real<double>(c));
-  return is_signed(source) ? integer_step<int64_t>(op, result, a, b) : integer_step<uint64_t>(op, result, a, b);
+  return is_signed(source) ? integer_step<int64_t>(op, result, a, b, c) : integer_step<uint64_t>(op, result, a, b, c);
 }
 
 Bits cast_bits(Bits bits, DType from, DType to) {

@@ -29,6 +29,7 @@ struct Pattern {
   Pattern(Wildcard wildcard) : form(wildcard) {}
   /// The Const that this number converts to, by bit pattern: -0.0 is the integer 0, but is not the float +0.
   Pattern(double number) : form(number) {}
+  Pattern(int number) : form(static_cast<double>(number)) {}
   Pattern(Op op, std::vector<Pattern> sources = {}) : form(Operation{{op}, std::move(sources)}) {}
   explicit Pattern(std::vector<Op> ops, std::vector<Pattern> sources = {})
       : form(Operation{std::move(ops), std::move(sources)}) {}
@@ -76,11 +77,16 @@ inline constexpr Wildcard x{0}, y{1}, z{2}, w{3}, c{4, true}, d{5, true};
 template <class T>
 concept Piece = std::same_as<T, Pattern> || std::same_as<T, Wildcard>;
 
+template <class... Sources>
+Pattern node(Op op, Sources... sources) {
+  return {op, std::vector<Pattern>{Pattern(sources)...}};
+}
+
 #define MIND_PATTERN_OPERATOR(symbol, op) \
   template <class A, class B>             \
     requires Piece<A> || Piece<B>         \
   Pattern operator symbol(A a, B b) {     \
-    return {Op::op, {a, b}};              \
+    return node(Op::op, a, b);            \
   }
 MIND_PATTERN_OPERATOR(+, Add)
 MIND_PATTERN_OPERATOR(-, Sub)
@@ -93,10 +99,6 @@ MIND_PATTERN_OPERATOR(<, Less)
 MIND_PATTERN_OPERATOR(<=, LessEqual)
 #undef MIND_PATTERN_OPERATOR
 
-template <class... Sources>
-Pattern node(Op op, Sources... sources) {
-  return {op, std::vector<Pattern>{Pattern(sources)...}};
-}
 Pattern operator-(Piece auto a) { return node(Op::Neg, a); }
 Pattern operator~(Piece auto a) { return node(Op::Not, a); }
 

@@ -91,7 +91,7 @@ struct Binding {
   auto fields() const { return std::tie(slot, written, aliased); }
 };
 
-enum class Space : uint8_t { thread, workgroup, registers };
+enum class Space : uint8_t { thread, workgroup };
 
 struct Allocation {
   int id;

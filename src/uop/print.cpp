@@ -17,7 +17,7 @@ template <class T>
 std::string show(const T& field) {
   constexpr std::array roles{"parallel", "ordered", "product", "tree"};
   constexpr std::array modes{"serial", "peeled", "unrolled", "vector", "shard", "thread_x", "thread_y"};
-  constexpr std::array spaces{"thread", "workgroup", "registers"};
+  constexpr std::array spaces{"thread", "workgroup"};
   constexpr std::array orders{"blocked", "sequential"};
   constexpr std::array places{"core_id", "core_count", "block", "thread_x", "thread_y"};
   if constexpr (std::same_as<T, Role>) return roles.at(size_t(field));
@@ -100,6 +100,9 @@ class Printer {
 
 std::string to_string(const UOp& root) { return Printer().print(root); }
 
-std::string shape_string(const UOps& shape) { return text("[{}]", join(shape, ", ", to_string)); }
+std::string to_string(Mode mode) { return show(mode); }
+std::string to_string(Space space) { return show(space); }
+
+std::string shape_string(const UOps& shape) { return text("[{}]", join(shape, ", ", [](const UOp& extent) { return to_string(extent); })); }
 
 }  // namespace mind::uop

@@ -32,7 +32,7 @@ Fault check_elementwise(const UOp& node) {
   }
   if (dtype == void_type) return "an operand is not a number";
   if (node.is(Op::Bitcast) && size_of(dtype) != size_of(node.dtype())) return "a bitcast changes the size";
-  if ((node.is(Op::Fma) || node.is(Op::Sqrt)) && !is_float(dtype)) return "needs floats";
+  if (node.is(Op::Sqrt) && !is_float(dtype)) return "needs floats";
   if (node.op() >= Op::And && node.op() <= Op::Xor && is_float(dtype)) return "needs integers or bools";
   return nullptr;
 }

@@ -1,0 +1,35 @@
+// Where tensors live.
+#pragma once
+
+#include <iosfwd>
+#include <string>
+
+namespace mind {
+
+namespace detail {
+struct Access;
+}
+namespace device {
+class Device;
+}
+
+/// `cpu`, `cuda`, `cuda:1`, or `gpu` for the best one present. Throws DeviceError if it is unknown or absent.
+class Device {
+ public:
+  Device(const char* name);
+  Device(const std::string& name);
+  Device(int) = delete;
+  Device(std::nullptr_t) = delete;
+
+  /// `cpu`, `cuda:0`
+  const std::string& name() const;
+  bool operator==(const Device&) const = default;
+  friend std::ostream& operator<<(std::ostream& stream, const Device& device);
+
+ private:
+  friend struct detail::Access;
+  explicit Device(device::Device& opened) : opened_(&opened) {}
+  device::Device* opened_;
+};
+
+}  // namespace mind

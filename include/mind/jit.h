@@ -1,0 +1,176 @@
+// Tracing a function once and replaying its kernels. docs/semantics.md has the rules.
+#pragma once
+
+#include <bit>
+#include <functional>
+#include <memory>
+#include <string>
+#include <tuple>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "mind/tensor.h"
+
+namespace mind {
+
+/// An axis of an argument whose extent may be anything from `min` to `max` without a new trace.
+struct DynamicAxis {
+  /// Counts the tensors among the arguments, from 0.
+  int argument = 0;
+  int axis = 0;
+  int64_t max = 0;
+  int64_t min = 1;
+  /// Axes of one name always have the same extent.
+  std::string name = "n";
+};
+
+struct JitOptions {
+  std::vector<DynamicAxis> dynamic = {};
+  /// Beyond this many signatures, the one that was used least recently is dropped.
+  size_t max_traces = 64;
+};
+
+namespace detail {
+
+/// Arguments or results, flattened: their tensors, and the numbers that say how to put them together again.
+struct Flat {
+  std::vector<Tensor> tensors;
+  std::vector<uint64_t> words;
+  size_t next_tensor = 0, next_word = 0;
+};
+
+template <class T>
+struct Codec {
+  static_assert((std::is_arithmetic_v<T> || std::is_enum_v<T>) && sizeof(T) <= 8,
+                "jit takes and returns tensors, vectors and tuples of them, numbers and enums");
+  static void write(const T& value, Flat& flat) {
+    // The type counts too: a generic lambda may treat 1 and 1u differently.
+    flat.words.push_back(sizeof(T) * 4 + (std::is_floating_point_v<T> ? 2 : 0) + (std::is_signed_v<T> ? 1 : 0));
+    if constexpr (std::is_floating_point_v<T>) {
+      flat.words.push_back(std::bit_cast<uint64_t>(static_cast<double>(value)));
+    } else {
+      flat.words.push_back(static_cast<uint64_t>(value));
+    }
+  }
+  static T read(Flat& flat) {
+    const uint64_t word = flat.words[(flat.next_word += 2) - 1];
+    if constexpr (std::is_floating_point_v<T>) {
+      return static_cast<T>(std::bit_cast<double>(word));
+    } else {
+      return static_cast<T>(word);
+    }
+  }
+};
+
+template <>
+struct Codec<Tensor> {
+  static void write(const Tensor& value, Flat& flat) { flat.tensors.push_back(value); }
+  static Tensor read(Flat& flat) { return std::move(flat.tensors[flat.next_tensor++]); }
+};
+
+template <class T>
+struct Codec<std::vector<T>> {
+  static void write(const std::vector<T>& values, Flat& flat) {
+    flat.words.push_back(values.size());
+    for (const T& value : values) Codec<T>::write(value, flat);
+  }
+  static std::vector<T> read(Flat& flat) {
+    std::vector<T> values;
+    for (uint64_t count = flat.words[flat.next_word++]; count > 0; --count) values.push_back(Codec<T>::read(flat));
+    return values;
+  }
+};
+
+template <class Tuple, class... Items>
+struct TupleCodec {
+  static void write(const Tuple& values, Flat& flat) {
+    std::apply([&](const auto&... value) { (Codec<Items>::write(value, flat), ...); }, values);
+  }
+  static Tuple read([[maybe_unused]] Flat& flat) { return Tuple{Codec<Items>::read(flat)...}; }
+};
+template <class... Items>
+struct Codec<std::tuple<Items...>> : TupleCodec<std::tuple<Items...>, Items...> {};
+template <class A, class B>
+struct Codec<std::pair<A, B>> : TupleCodec<std::pair<A, B>, A, B> {};
+
+/// The traces of one function, whatever its type.
+class Traces {
+ public:
+  explicit Traces(JitOptions options);
+  Flat call(Flat arguments, const std::function<Flat(Flat)>& body) const;
+
+ private:
+  struct State;
+  std::shared_ptr<State> state_;
+};
+
+template <class F>
+class Traced {
+ public:
+  Traced(F function, JitOptions options) : function_(std::make_shared<F>(std::move(function))), traces_(std::move(options)) {}
+
+  template <class... Arguments>
+  auto operator()(const Arguments&... arguments) const {
+    return call<std::decay_t<Arguments>...>(arguments...);
+  }
+
+ protected:
+  template <class... Parameters, class... Arguments>
+  auto call(const Arguments&... arguments) const {
+    using Result = std::decay_t<std::invoke_result_t<F&, Parameters&...>>;
+    Flat flat;
+    flat.tensors.reserve(sizeof...(Arguments));
+    (Codec<Parameters>::write(arguments, flat), ...);
+    [[maybe_unused]] Flat results = traces_.call(std::move(flat), [this](Flat traced) {
+      auto parameters = Codec<std::tuple<Parameters...>>::read(traced);
+      Flat returned;
+      if constexpr (std::is_void_v<Result>) {
+        std::apply(*function_, parameters);
+      } else {
+        Codec<Result>::write(std::apply(*function_, parameters), returned);
+      }
+      return returned;
+    });
+    if constexpr (!std::is_void_v<Result>) return Codec<Result>::read(results);
+  }
+
+ private:
+  std::shared_ptr<F> function_;
+  Traces traces_;
+};
+
+/// Stands for a Tensor parameter, for which a number may be passed.
+struct TensorArgument : Tensor {
+  TensorArgument(const Tensor& value) : Tensor(value) {}
+  template <Number T>
+  TensorArgument(T value) : Tensor(tensor(Scalar(value))) {}
+};
+
+/// For a function whose parameter types are known, so that arguments convert to them as in a plain call.
+template <class F, class... Parameters>
+class TypedTraced : Traced<F> {
+ public:
+  using Traced<F>::Traced;
+  auto operator()(const std::conditional_t<std::is_same_v<Parameters, Tensor>, TensorArgument, Parameters>&... arguments) const {
+    return this->template call<Parameters...>(static_cast<const Parameters&>(arguments)...);
+  }
+};
+
+template <class F, class Result, class... Parameters>
+TypedTraced<F, std::decay_t<Parameters>...> traced_type(const std::function<Result(Parameters...)>&);
+
+}  // namespace detail
+
+/// Returns a function that is called as `f` is. It traces `f` once for each signature, and from then on replays the
+/// kernels with no C++ in between. It is copyable and thread-safe, and keeps the runtime that is current now.
+template <class F>
+auto jit(F f, JitOptions options = {}) {
+  if constexpr (requires { std::function(f); }) {
+    return decltype(detail::traced_type<F>(std::function(f)))(std::move(f), std::move(options));
+  } else {
+    return detail::Traced<F>(std::move(f), std::move(options));
+  }
+}
+
+}  // namespace mind

@@ -1,0 +1,182 @@
+// The tensor, and the ways to make one.
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <iosfwd>
+#include <memory>
+#include <type_traits>
+#include <vector>
+
+#include "mind/device.h"
+#include "mind/dtype.h"
+#include "mind/shape.h"
+
+namespace mind {
+
+namespace detail {
+struct TensorState;
+}
+
+/// A handle: copies name the same tensor, and `=` rebinds. Operations only describe their results, which are computed,
+/// fused, when they are read. A derived tensor is a value, not an alias: it doesn't see a later `assign`.
+class Tensor {
+ public:
+  /// Names no tensor until it is rebound; any other use throws.
+  Tensor() = default;
+  Tensor(const Tensor&) = default;
+  Tensor(Tensor&&) noexcept = default;
+  Tensor& operator=(const Tensor&) & = default;
+  Tensor& operator=(Tensor&&) & noexcept = default;
+  ~Tensor() = default;
+
+  bool defined() const { return state_ != nullptr; }
+  Shape shape() const;
+  Dim size(int axis) const;
+  int rank() const;
+  int64_t numel() const;
+  DType dtype() const;
+  Device device() const;
+
+  /// One extent may be -1.
+  [[nodiscard]] Tensor reshape(const Shape& shape) const;
+  /// Repeats axes of extent 1, and may add leading ones. -1 keeps an extent.
+  [[nodiscard]] Tensor expand(const Shape& shape) const;
+  [[nodiscard]] Tensor permute(const Axes& axes) const;
+  [[nodiscard]] Tensor transpose(int first, int second) const;
+  [[nodiscard]] Tensor flip(const Axes& axes) const;
+  [[nodiscard]] Tensor operator[](int64_t position) const;
+  /// Negative bounds count from the end, and bounds past either end are clamped. The step is positive.
+  [[nodiscard]] Tensor slice(int axis, const Dim& start, const Dim& stop, int64_t step = 1) const;
+  [[nodiscard]] Tensor cast(DType dtype) const;
+  [[nodiscard]] Tensor to(Device device) const;
+  [[nodiscard]] Tensor detach() const;
+  [[nodiscard]] Tensor clone() const;
+
+  /// Needs the same shape, dtype and device. Seen through every copy of this handle, and by no tensor derived earlier.
+  void assign(const Tensor& value) const&;
+  /// Throws if nothing else names this tensor, as in `x[0].assign(y)`: that could have no effect.
+  void assign(const Tensor& value) const&&;
+  /// Assigns the part that begins at `start` along `axis` and is as long as `value`.
+  void assign_slice(int axis, const Dim& start, const Tensor& value) const;
+  void assign_slice(int axis, const Tensor& start, const Tensor& value) const;
+
+  /// Computes it now, perhaps asynchronously, and returns it.
+  Tensor realize() const;
+
+  /// Waits for the one element, and converts it.
+  template <class T>
+  T item() const {
+    T value{};
+    read(dtype_of<T>, &value, true);
+    return value;
+  }
+
+  /// Waits for the elements, and converts them. Row-major.
+  template <class T>
+  std::vector<T> to_vector() const {
+    std::vector<std::conditional_t<std::is_same_v<T, bool>, uint8_t, T>> values(readable_size());
+    read(dtype_of<T>, values.data(), false);
+    if constexpr (std::is_same_v<T, bool>) {
+      return {values.begin(), values.end()};
+    } else {
+      return values;
+    }
+  }
+
+ private:
+  friend struct detail::Access;
+  size_t readable_size() const;
+  void read(DType dtype, void* destination, bool single) const;
+
+  std::shared_ptr<detail::TensorState> state_;
+};
+
+/// Computes them in one schedule, so that they share what they have in common.
+void realize(const std::vector<Tensor>& tensors);
+/// Waits for all that was computed or assigned, and throws IndexError if an index was out of range.
+void synchronize();
+/// As NumPy prints, eliding the middle of a large tensor.
+std::ostream& operator<<(std::ostream& stream, const Tensor& tensor);
+
+namespace detail {
+Tensor from_host(const void* data, size_t count, DType dtype, const Shape& shape);
+[[noreturn]] void throw_ragged();
+
+template <class T>
+using Nested = std::initializer_list<T>;
+
+/// Collects nested braces, checking that they are rectangular.
+template <class Element>
+struct Literal {
+  std::vector<std::conditional_t<std::is_same_v<Element, bool>, uint8_t, Element>> values;
+  std::vector<size_t> shape;
+
+  template <class T>
+  void add(Nested<T> items, size_t depth) {
+    if (depth == shape.size()) shape.push_back(items.size());
+    if (shape[depth] != items.size()) throw_ragged();
+    for (const T& item : items) {
+      if constexpr (std::is_arithmetic_v<T>) {
+        values.push_back(static_cast<Element>(item));
+      } else {
+        add(item, depth + 1);
+      }
+    }
+  }
+};
+
+template <class T, class List>
+Tensor from_literal(List items) {
+  using Element = std::conditional_t<std::is_floating_point_v<T>, float, std::conditional_t<std::is_same_v<T, bool>, bool, int64_t>>;
+  Literal<Element> literal;
+  literal.add(items, 0);
+  return from_host(literal.values.data(), literal.values.size(), dtype_of<Element>, literal.shape);
+}
+
+template <class T>
+concept Number = std::is_arithmetic_v<T>;
+}  // namespace detail
+
+/// Floating literals make f32, and integer literals i64.
+Tensor tensor(Scalar value);
+template <detail::Number T>
+Tensor tensor(std::initializer_list<T> values) {
+  return detail::from_literal<T>(values);
+}
+template <detail::Number T>
+Tensor tensor(std::initializer_list<std::initializer_list<T>> values) {
+  return detail::from_literal<T>(values);
+}
+template <detail::Number T>
+Tensor tensor(std::initializer_list<std::initializer_list<std::initializer_list<T>>> values) {
+  return detail::from_literal<T>(values);
+}
+template <detail::Number T>
+Tensor tensor(std::initializer_list<std::initializer_list<std::initializer_list<std::initializer_list<T>>>> values) {
+  return detail::from_literal<T>(values);
+}
+
+/// Copies the values, and keeps their element type. One extent may be -1.
+template <detail::Number T>
+Tensor tensor(const std::vector<T>& values, const Shape& shape) {
+  if constexpr (std::is_same_v<T, bool>) {
+    return detail::from_host(std::vector<uint8_t>(values.begin(), values.end()).data(), values.size(), bool_, shape);
+  } else {
+    return detail::from_host(values.data(), values.size(), dtype_of<T>, shape);
+  }
+}
+
+Tensor zeros(const Shape& shape, DType dtype = f32);
+Tensor ones(const Shape& shape, DType dtype = f32);
+Tensor full(const Shape& shape, Scalar value, DType dtype = f32);
+Tensor arange(const Dim& stop, DType dtype = i64);
+
+// Each call takes the next draw of the runtime's stream, and gives the same bits on every device.
+/// Uniform in [0, 1).
+Tensor rand(const Shape& shape, DType dtype = f32);
+Tensor randn(const Shape& shape, DType dtype = f32);
+/// Restarts the current runtime's stream.
+void manual_seed(uint64_t seed);
+
+}  // namespace mind

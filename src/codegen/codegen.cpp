@@ -1,0 +1,107 @@
+// The code generator's passes, in order.
+#include "codegen/codegen.h"
+
+#include <algorithm>
+
+#include "codegen/lower/passes.h"
+#include "codegen/opt/analysis.h"
+#include "codegen/opt/recipes.h"
+#include "codegen/program.h"
+#include "codegen/render/render.h"
+#include "support/format.h"
+#include "uop/build.h"
+#include "uop/loops.h"
+#include "uop/rewrite.h"
+#include "uop/verify.h"
+
+namespace mind::codegen {
+namespace {
+
+using namespace uop;
+
+struct Pass {
+  std::string_view name;
+  UOp (*run)(const UOp& kernel, const Target& target);
+};
+
+constexpr std::array<Pass, 8> lowering{{
+    {"serialize_trees", serialize_trees},
+    {"peel_loops", peel_loops},
+    {"vectorize", vectorize},
+    {"distribute", distribute},
+    {"unroll", unroll},
+    {"lower_stages", lower_stages},
+    {"coalesce", coalesce},
+    {"legalize", legalize},
+}};
+
+/// `product_128x10`, and so on.
+std::string describe(const UOp& kernel) {
+  std::vector<int64_t> extents;
+  std::string_view kind = "map";
+  for (const UOp& binder : binders_of(kernel)) {
+    if (axis_of(binder).role == Role::parallel) {
+      extents.push_back(extent_of(binder[0]).bounds().max);
+    } else {
+      kind = binder.is(Op::Loop) && !binder[3].sources().empty() ? "scan" : "reduce";
+    }
+  }
+  if (find_product(kernel)) kind = "product";
+  return support::text("{}{}{}", kind, extents.empty() ? "" : "_", support::join(extents, "x"));
+}
+
+void describe_launch(const UOp& kernel, const Target& target, double work, Generated& result) {
+  for (const UOp& binder : binders_of(kernel)) {
+    const UOp& extent = extent_of(binder[0]);
+    const Mode mode = axis_of(binder).mode;
+    const auto worthwhile = static_cast<int64_t>(std::clamp<double>(work / least_shard_work, 2, most_cores));
+    if (mode == Mode::shard) result.shards = target.has_workgroups() ? extent : minimum(extent, worthwhile);
+    if (mode == Mode::thread_x) result.workgroup[0] = static_cast<int>(extent.bounds().max);
+    if (mode == Mode::thread_y) result.workgroup[1] = static_cast<int>(extent.bounds().max);
+  }
+}
+
+}  // namespace
+
+Transformer optimize(const UOp& kernel, const Target& target) {
+  Transformer transformer(kernel);
+  const bool product = static_cast<bool>(find_product(kernel));
+  if (target.has_workgroups()) {
+    (product ? gpu_contraction : gpu_loops)(transformer, target);
+  } else {
+    (product ? cpu_contraction : cpu_loops)(transformer, target);
+  }
+  return transformer;
+}
+
+Generated generate(const UOp& scheduled, const Transformer& optimized, const Target& target, const Observer& observe) {
+  const auto checked = [&](std::string_view pass, UOp kernel, Level level = Level::kernel) {
+    if (observe) observe(pass, kernel);
+    verify(kernel, level, pass);
+    return kernel;
+  };
+  checked("schedule", scheduled);
+  const auto show = [](const Transform& transform) { return to_string(transform); };
+  UOp kernel = checked(support::join(optimized.transforms(), "; ", show), optimized.kernel());
+  for (const auto& [name, run] : lowering) {
+    kernel = checked(name, run(kernel, target), run == legalize ? Level::lowered : Level::kernel);
+  }
+
+  Generated result{.name = {}, .text = {}, .parameters = {}, .shards = index(1), .workgroup = {1, 1},
+                   .scratch_bytes = 0, .flops = 0, .bytes = 0};
+  describe_launch(optimized.kernel(), target, count_work(scheduled), result);
+  result.flops = count_operations(scheduled, [](const UOp& at) { return is_elementwise(at.op()) && is_float(at.dtype()); });
+  for (const UOp& buffer : find_all(scheduled, Op::Buffer)) {
+    result.bytes += static_cast<double>(buffer[0].bounds().max) * size_of(buffer.dtype());
+  }
+
+  Program program = linearize(kernel);
+  program.workgroup = result.workgroup;
+  program.name = result.name = support::text("{}_{:012x}", describe(scheduled), kernel->hash >> 16);
+  result.text = target.language == Target::Language::c ? render_c(program) : render_ptx(program, target);
+  result.parameters = program.parameters;
+  result.scratch_bytes = program.scratch_bytes[static_cast<size_t>(Space::thread)];
+  return result;
+}
+
+}  // namespace mind::codegen

@@ -1,0 +1,39 @@
+// From a scheduled kernel to source text.
+#pragma once
+
+#include <array>
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "codegen/opt/transform.h"
+#include "uop/target.h"
+#include "uop/uop.h"
+
+namespace mind::codegen {
+
+struct Generated {
+  /// Says what the kernel does, and ends in a hash of its structure.
+  std::string name;
+  std::string text;
+  /// Buffers, Numbers and Symbols, one for each argument slot.
+  uop::UOps parameters;
+  /// How many independent pieces of work there are, in terms of the Symbols.
+  uop::UOp shards;
+  std::array<int, 2> workgroup;
+  int64_t scratch_bytes;
+  /// With each symbol at its greatest.
+  double flops, bytes;
+};
+
+/// Is shown the kernel after each pass.
+using Observer = std::function<void(std::string_view pass, const uop::UOp& kernel)>;
+
+/// Applies the recipe for this kind of kernel on this kind of device.
+Transformer optimize(const uop::UOp& kernel, const uop::Target& target);
+
+/// `scheduled` is the kernel before any transform.
+Generated generate(const uop::UOp& scheduled, const Transformer& optimized, const uop::Target& target,
+                   const Observer& observe = {});
+
+}  // namespace mind::codegen

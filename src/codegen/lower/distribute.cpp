@@ -1,0 +1,66 @@
+#include <algorithm>
+
+#include "codegen/lower/passes.h"
+#include "uop/build.h"
+#include "uop/loops.h"
+#include "uop/rewrite.h"
+
+namespace mind::codegen {
+namespace {
+
+using namespace uop;
+
+UOp place(Position::Kind kind, int64_t max) { return make(Op::Place, {}, Position{kind, max}); }
+
+/// Each core runs its own stretch of the loop.
+UOp share_among_cores(const UOp& whole) {
+  const UOp &total = extent_of(whole[0]), core = place(Position::core_id, most_cores - 1);
+  const auto boundary = [&](const UOp& number) { return total * number / place(Position::core_count, most_cores); };
+  const UOp stop = minimum(boundary(core + 1), total);
+  const UOp counter = make(Op::Range, {stop, boundary(core)}, Axis{axis_of(whole).id});
+  return loop(counter, {}, {}, instantiate(whole[3], whole[0], counter).sources());
+}
+
+/// A butterfly across a subgroup. The first thread ends with the right order of operands, and tells the others.
+UOps shuffle_tree(const UOp& combiner, UOps values, const UOp& thread) {
+  const auto from = [&](const UOp& lane) {
+    UOps theirs;
+    for (const UOp& value : values) theirs.push_back(make(Op::Shuffle, {value, lane}));
+    return theirs;
+  };
+  for (int64_t stride = (thread.bounds().max + 1) / 2; stride > 0; stride /= 2) {
+    values = combine(combiner, values, from(thread ^ stride));
+  }
+  return from(index(0));
+}
+
+/// What all threads compute alike, one of them stores.
+UOp store_once(const UOp& kernel, const UOp& thread) {
+  return transform(kernel, [&](const UOp& node, UOps sources) {
+    if (node.is(Op::Store) && storage_of(node[0]).is(Op::Buffer) &&
+        std::ranges::count(topological_order(node[1], [](const UOp& at) { return !at.is(Op::Shuffle); }), thread) == 0) {
+      sources.back() = sources.back() & (thread < 1);
+    }
+    return node.with(std::move(sources));
+  });
+}
+
+UOp bind_to_grid(const UOp& kernel, Mode mode, Position::Kind kind) {
+  UOp position;
+  const UOp bound = replace_binders(kernel, mode, [&](const UOp& binder) {
+    position = place(kind, extent_of(binder[0]).bounds().max - 1);
+    const UOp body = instantiate(binder.sources().back(), binder[0], position);
+    return binder.is(Op::Loop) ? body : tuple(shuffle_tree(binder[1], body.sources(), position));
+  });
+  return position && kind != Position::block ? store_once(bound, position) : bound;
+}
+
+}  // namespace
+
+UOp distribute(const UOp& kernel, const Target& target) {
+  if (!target.has_workgroups()) return replace_binders(kernel, Mode::shard, share_among_cores);
+  const UOp blocks = bind_to_grid(kernel, Mode::shard, Position::block);
+  return bind_to_grid(bind_to_grid(blocks, Mode::thread_y, Position::thread_y), Mode::thread_x, Position::thread_x);
+}
+
+}  // namespace mind::codegen

@@ -1,0 +1,40 @@
+// The passes that carry out a kernel's transforms and leave only what renderers print. codegen.cpp has their order.
+#pragma once
+
+#include <functional>
+
+#include "uop/target.h"
+#include "uop/uop.h"
+
+namespace mind::codegen {
+
+/// A butterfly that is neither unrolled nor spread over lanes becomes a nest of loops of two.
+uop::UOp serialize_trees(const uop::UOp& kernel, const uop::Target& target);
+uop::UOp peel_loops(const uop::UOp& kernel, const uop::Target& target);
+uop::UOp vectorize(const uop::UOp& kernel, const uop::Target& target);
+/// Sharded and thread-bound axes become positions in the machine.
+uop::UOp distribute(const uop::UOp& kernel, const uop::Target& target);
+uop::UOp unroll(const uop::UOp& kernel, const uop::Target& target);
+/// Stages become scratch, with the barriers and the pipelining that they need.
+uop::UOp lower_stages(const uop::UOp& kernel, const uop::Target& target);
+/// Where threads compute scalars, joins their neighbouring accesses into wide ones.
+uop::UOp coalesce(const uop::UOp& kernel, const uop::Target& target);
+/// Leaves primitive operations on operands of one width, and no bools in memory.
+uop::UOp legalize(const uop::UOp& kernel, const uop::Target& target);
+
+/// The most shards that a CPU kernel is cut into.
+inline constexpr int64_t most_cores = 1024;
+
+// For the passes themselves.
+
+/// The axes whose nodes differ from one iteration of `binder` to the next: its own, and those of the loops inside it
+/// that carry such values.
+uop::AxisSet varying_axes(const uop::UOp& binder);
+
+/// Joins `items`, a power of two of them, in the order of a Tree.
+uop::UOps butterfly(const uop::UOp& combiner, std::vector<uop::UOps> items);
+
+/// Replaces each Loop or Tree of this mode, inner ones first, and simplifies.
+uop::UOp replace_binders(const uop::UOp& kernel, uop::Mode mode, const std::function<uop::UOp(const uop::UOp&)>& by);
+
+}  // namespace mind::codegen

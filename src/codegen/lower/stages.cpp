@@ -1,0 +1,80 @@
+#include <algorithm>
+
+#include "codegen/lower/passes.h"
+#include "uop/build.h"
+#include "uop/loops.h"
+#include "uop/rewrite.h"
+#include "uop/simplify.h"
+
+namespace mind::codegen {
+namespace {
+
+using namespace uop;
+
+const Allocation& allocation_of(const UOp& memory) { return storage_of(memory).as<Allocation>(); }
+
+/// Threads share workgroup memory, so they wait for each other around it. A thread's own needs nothing.
+UOp fence(const UOp& stage) {
+  return allocation_of(stage).space == Space::workgroup ? make(Op::Barrier, {}) : group({});
+}
+
+/// Sends the accesses of `from` to one slot of `to`.
+UOp redirect(const UOp& root, const UOp& from, const UOp& to, const UOp& slot) {
+  return transform(root, [&](const UOp& node, UOps sources) {
+    if ((node.is(Op::Load) || node.is(Op::Store)) && node[0] == from) {
+      sources[0] = to;
+      sources[1] = sources[1] + slot * allocation_of(from).elements;
+    }
+    return node.with(std::move(sources));
+  });
+}
+
+/// The stages with two slots that each iteration of the loop fills anew, by straight-line code.
+UOps pipelined_stages(const UOp& loop) {
+  UOps stages = find_all(loop[2], Op::Stage);
+  AxisSet outside = loop.axes();
+  outside.set(axis_of(loop).id);
+  std::erase_if(stages, [&](const UOp& stage) {
+    return allocation_of(stage).slots < 2 || !depends_on(stage, loop[0]) || (stage.axes() & ~outside).any() ||
+           !find_all(stage, Op::Loop).empty();
+  });
+  return stages;
+}
+
+/// An iteration starts the loads for the next, computes from its own slot while they are in flight, and then puts them
+/// in the other slot. One barrier is then enough.
+UOp pipeline(const UOp& whole) {
+  const UOps stages = axis_of(whole).role == Role::product ? pipelined_stages(whole) : UOps();
+  if (stages.empty()) return {};
+  const UOp& step = whole[0];
+  UOps fills;
+  for (const UOp& stage : stages) fills.push_back(redirect(stage[1], stage[0], stage[0], step % 2));
+  const UOp fill = guard(group(fills), step, step < extent_of(step));
+  const UOp first = group({instantiate(fill, step, index(0)), fence(stages[0])});
+  const UOp ahead = simplify(instantiate(fill, step, step + 1));
+
+  UOp next = whole[2];
+  for (const UOp& stage : stages) {
+    next = redirect(next, stage, make(Op::After, {make(Op::After, {stage[0], first}), step}), step % 2);
+  }
+  const UOp steps = group({group(find_all(ahead, Op::Load)), group(next.sources()), ahead, fence(stages[0])});
+  return whole.with({step, whole[1], next, steps});
+}
+
+}  // namespace
+
+UOp lower_stages(const UOp& kernel, const Target&) {
+  const UOp pipelined = replace_binders(kernel, Mode::serial, pipeline);
+  // Peeling can leave several stages on one scratch, and they may be live together.
+  int id = 0;
+  for (const UOp& scratch : find_all(pipelined, Op::Scratch)) id = std::max(id, scratch.as<Allocation>().id + 1);
+  return simplify(transform(pipelined, [&](const UOp& node, UOps sources) {
+    if (!node.is(Op::Stage)) return node.with(std::move(sources));
+    const Allocation& old = allocation_of(node);
+    const UOp scratch = make(Op::Scratch, node.type(), {}, Allocation{id++, old.space, old.elements});
+    const UOp fill = substitute(sources[1], {{sources[0], scratch}});
+    return make(Op::After, {scratch, group({fence(node), fill, fence(node)})});
+  }));
+}
+
+}  // namespace mind::codegen

@@ -1,0 +1,143 @@
+// Each node that depends on the axis becomes a vector, through whatever loops lie inside. Each access takes the
+// cheapest form that its address allows: contiguous, contiguous unless it wraps, lane by lane, or gathered.
+#include <algorithm>
+
+#include "codegen/lower/passes.h"
+#include "uop/build.h"
+#include "uop/loops.h"
+#include "uop/polynomial.h"
+#include "uop/rewrite.h"
+#include "uop/simplify.h"
+
+namespace mind::codegen {
+namespace {
+
+using namespace uop;
+
+UOp extract(const UOp& vector, int lane) {
+  return vector.lanes() == 1 ? vector : make(Op::Extract, {vector}, Slot{lane});
+}
+
+class Vectorizer {
+ public:
+  explicit Vectorizer(const UOp& binder)
+      : binder_(binder),
+        lane_(binder[0]),
+        lanes_(static_cast<int>(extent_of(lane_).bounds().max)),
+        varying_(varying_axes(binder)) {}
+
+  UOp run() const {
+    const UOp body = widen(binder_.sources().back());
+    if (binder_.is(Op::Loop)) return body;
+    UOps values = widened(body);
+    for (int stride = lanes_ / 2; stride > 0; stride /= 2) {
+      UOps partners;
+      for (const UOp& value : values) partners.push_back(make(Op::Swap, {value}, Slot{stride}));
+      values = combine(binder_[1], values, partners);
+    }
+    for (UOp& value : values) value = extract(value, 0);
+    return tuple(values);
+  }
+
+ private:
+  UOps widened(const UOp& list) const {
+    UOps items = list.sources();
+    for (UOp& item : items) item = splat(item, lanes_);
+    return items;
+  }
+
+  UOp widen(const UOp& root) const {
+    const auto visit = [&](const UOp& node, UOps sources) {
+      switch (node.op()) {
+        case Op::Range:
+          if (id_of(node) == id_of(lane_)) return make(Op::Lanes, {index_type, lanes_}, {});
+          break;
+        case Op::Carried:
+          if (varying_[id_of(node[0])]) return carried(sources[0], slot_of(node), {node.dtype(), lanes_});
+          break;
+        case Op::Loop: return loop(sources[0], widened(sources[1]), widened(sources[2]), sources[3].sources());
+        case Op::Tree: return node.with({sources[0], sources[1], tuple(widened(sources[2]))});
+        case Op::Load:
+        case Op::Store:
+          if (std::ranges::any_of(sources, [](const UOp& source) { return source.lanes() > 1; })) {
+            return access(node, sources);
+          }
+          break;
+        default: break;
+      }
+      return node.with(std::move(sources));
+    };
+    return transform(root, visit, [&](const UOp& node) { return (node.axes() & varying_).any(); });
+  }
+
+  /// `scalar` is the access as it was, and `wide` its vectorised sources.
+  UOp access(const UOp& scalar, const UOps& wide) const {
+    const auto at = [&](const UOp& address) {
+      return scalar.is(Op::Load) ? load(wide[0], address, wide[2], lanes_)
+                                 : store(wide[0], address, splat(wide[2], lanes_), wide[3]);
+    };
+    const UOp address = simplify(scalar[1]);
+    if (const UOp first = contiguous_start(address)) return at(first);
+    if (const UOp pieces = lane_by_lane(scalar, wide)) return pieces;
+    const UOp gathered = at(splat(wide[1], lanes_));
+    const auto [unwrapped, no_wrap] = assume_no_wrap(address);
+    const UOp first = contiguous_start(unwrapped);
+    return first ? make(Op::If, {no_wrap, at(first), gathered}) : gathered;
+  }
+
+  /// The address of lane 0, if each next lane's is one more.
+  UOp contiguous_start(const UOp& address) const {
+    const UOp first = (Polynomial(address) - Polynomial(lane_)).node();
+    return depends_on(first, lane_) ? UOp() : first;
+  }
+
+  bool is_index_arithmetic(const UOp& root) const {
+    return std::ranges::all_of(topological_order(root, [&](const UOp& node) { return depends_on(node, lane_); }),
+                               [](const UOp& node) { return node.is(Op::Range) || is_elementwise(node.op()); });
+  }
+
+  /// Scalar accesses, if the lanes are at fixed distances and each one's mask is known or shared.
+  UOp lane_by_lane(const UOp& scalar, const UOps& wide) const {
+    const UOp place = tuple({scalar[1], scalar.sources().back()});
+    if (!is_index_arithmetic(place[0]) || !is_index_arithmetic(place[1])) return {};
+    const UOp first = simplify(instantiate(place, lane_, index(0)));
+    UOps pieces;
+    for (int lane = 0; lane < lanes_; ++lane) {
+      const UOp own = simplify(instantiate(place, lane_, index(lane)));
+      const bool fixed = (Polynomial(own[0]) - Polynomial(first[0])).terms().empty();
+      if (!fixed || (own[1] != first[1] && !own[1].is(Op::Const))) return {};
+      pieces.push_back(scalar.is(Op::Load) ? load(wide[0], own[0], own[1])
+                                           : store(wide[0], own[0], extract(wide[2], lane), own[1]));
+    }
+    return make(scalar.is(Op::Load) ? Op::Stack : Op::Group, pieces);
+  }
+
+  /// The address as it is while no quotient in it changes within the vector, and the test for that.
+  std::pair<UOp, UOp> assume_no_wrap(const UOp& address) const {
+    UOp holds = boolean(true);
+    const auto visit = [&](const UOp& node, UOps sources) {
+      const bool divides = (node.is(Op::FloorDiv) || node.is(Op::Mod)) && node[1].bounds().min >= 2 * lanes_;
+      const UOp first = divides && !depends_on(node[1], lane_) ? contiguous_start(simplify(sources[0])) : UOp();
+      if (!first) return node.with(std::move(sources));
+      const UOp fits = first % node[1] + (lanes_ - 1) < node[1];
+      if (std::ranges::count(conjuncts(holds), fits) == 0) holds = holds & fits;
+      return node.is(Op::Mod) ? first % node[1] + lane_ : floor_div(first, node[1]);
+    };
+    const auto admit = [&](const UOp& node) { return node.dtype() == index_type && depends_on(node, lane_); };
+    const UOp unwrapped = simplify(transform(address, visit, admit));
+    return {unwrapped, holds};
+  }
+
+  const UOp& binder_;
+  const UOp& lane_;
+  int lanes_;
+  AxisSet varying_;
+};
+
+}  // namespace
+
+UOp vectorize(const UOp& kernel, const Target&) {
+  return replace_binders(kernel, Mode::vector, [](const UOp& binder) { return Vectorizer(binder).run(); });
+}
+
+}  // namespace mind::codegen

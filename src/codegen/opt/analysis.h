@@ -1,0 +1,53 @@
+// What transforms and recipes ask about a kernel.
+#pragma once
+
+#include <array>
+
+#include "codegen/opt/transform.h"
+
+namespace mind::codegen {
+
+Axes concatenated(std::initializer_list<Axes> lists);
+
+/// Loops and Trees, outer ones first.
+uop::UOps binders_of(const uop::UOp& kernel);
+/// Null if the axis has no loop.
+uop::UOp find_binder(const uop::UOp& kernel, int axis);
+/// One more than the greatest id.
+int axis_count(const uop::UOp& kernel);
+
+/// The Fma that the kernel's product loop repeats, or null.
+uop::UOp find_product(const uop::UOp& kernel);
+
+/// The parallel axes, outermost first, by the factors of the product that depend on them.
+struct ContractionAxes {
+  Axes batch;
+  std::array<Axes, 2> own;  // of one factor alone: M and N
+  int chunk, depth;         // of K
+};
+ContractionAxes contraction_axes(const uop::UOp& kernel);
+
+/// The parallel axes, outermost first: those that a reduction depends on, and the rest.
+struct RowsAndColumns {
+  Axes rows, columns;
+};
+RowsAndColumns rows_and_columns(const uop::UOp& kernel);
+
+/// The Trees that have no other inside their loop: those that read the data.
+uop::UOps innermost_trees(const uop::UOp& kernel);
+
+/// The cost for each element of running the accesses (`op` is Load or Store) under `root` `width` at a time along an
+/// axis: 1 / width for each that is then contiguous, more than 1 for each that is not.
+double access_cost(const uop::UOp& root, uop::Op op, const uop::UOp& range, int width);
+
+/// Of indices.
+size_t count_divisions(const uop::UOp& root);
+
+/// Merges neighbours wherever that adds no division. Returns the axes that are left.
+Axes merge_contiguous(Transformer& transformer, const Axes& axes);
+
+/// An upper bound on the operations of the nodes that pass the test, with a fused multiply-add as two.
+double count_operations(const uop::UOp& kernel, bool (*counts)(const uop::UOp&));
+double count_work(const uop::UOp& kernel);
+
+}  // namespace mind::codegen

@@ -1,0 +1,187 @@
+// A product on a CPU. "Columns" is the side that lies in vectors; "rows" is the side whose elements are broadcast.
+//
+//     for each block of rows and block of columns           sharded
+//       for each chunk of K                                 the block's sums wait in scratch
+//         pack the columns' factor into panels              stays in the level-2 cache
+//         for each tile of rows
+//           pack the rows' factor                           stays in the level-1 cache
+//           for each panel: multiply, in registers
+//       epilogue
+#include <algorithm>
+
+#include "codegen/opt/analysis.h"
+#include "codegen/opt/recipes.h"
+#include "uop/loops.h"
+#include "uop/order.h"
+
+namespace mind::codegen {
+namespace {
+
+using namespace uop;
+
+constexpr int64_t tallest_block = 512;
+constexpr double multiply_latency = 4;
+
+struct RegisterTile {
+  int64_t rows = 1, vectors = 1;
+  double cycles = 0;  // for one step of K over the whole matrix
+};
+
+/// For a core that starts two multiply-adds and two loads in a cycle.
+RegisterTile best_register_tile(int64_t rows, int64_t columns, int lanes, int registers) {
+  RegisterTile best;
+  for (int64_t vectors = 1; vectors <= 8; ++vectors) {
+    for (int64_t height = 1; height <= 14 && (height + 1) * vectors + 1 <= registers; ++height) {
+      const auto multiplies = static_cast<double>(height * vectors), loads = static_cast<double>(height + vectors);
+      const double step = std::max({multiplies / 2, loads / 2, multiply_latency}) + 0.05 * loads +
+                          0.1 * static_cast<double>(vectors) + 0.2;
+      const double cycles = step * static_cast<double>(divide_up(rows, height) * divide_up(columns, vectors * lanes));
+      if (best.cycles == 0 || cycles < best.cycles) best = {height, vectors, cycles};
+    }
+  }
+  return best;
+}
+
+/// The axes of one side of the product, as they are split.
+struct Side {
+  int factor;
+  int block, tile = -1, unrolled = -1, lane = -1;
+};
+
+class Recipe {
+ public:
+  /// `wide` is the factor whose axes go into vectors.
+  Recipe(Transformer transformer, const Target& target, int wide)
+      : transformer_(std::move(transformer)), target_(target), lanes_(vector_lanes(transformer_.kernel(), target)) {
+    const ContractionAxes axes = contraction_axes(transformer_.kernel());
+    const Axes &tall_axes = axes.own.at(1 - wide), &wide_axes = axes.own.at(wide);
+    batch_ = axes.batch, chunk_ = axes.chunk, depth_ = axes.depth;
+    transformer_.apply(Reorder{concatenated({batch_, tall_axes, wide_axes})});
+    rows_ = {1 - wide, transformer_.merge(tall_axes)};
+    // Columns that aren't contiguous in the result, such as a convolution's images, count as a batch.
+    Axes runs = merge_contiguous(transformer_, wide_axes), kept;
+    while (!runs.empty() && transformer_.extent(kept) < 4 * lanes_) {
+      kept.insert(kept.begin(), runs.back());
+      runs.pop_back();
+    }
+    columns_ = {wide, transformer_.merge(kept)};
+    batch_.insert(batch_.end(), runs.begin(), runs.end());
+    tile_ = best_register_tile(extent(rows_), extent(columns_), lanes_, target.vector_registers);
+  }
+
+  /// Estimated cycles.
+  double cost() const {
+    const auto size = [&](const Axes& axes) { return static_cast<double>(transformer_.extent(axes)); };
+    const double depth = size({chunk_, depth_}), rows = size({rows_.block}), columns = size({columns_.block});
+    const double packing = columns * load_cost(columns_, columns_.block) +
+                           rows * std::min(load_cost(rows_, depth_), load_cost(rows_, rows_.block) + 0.5);
+    const double storing = access_cost(transformer_.kernel(), Op::Store, transformer_.range(columns_.block), lanes_);
+    return size(batch_) * (depth * (tile_.cycles + 2 * packing) + 2 * rows * columns * storing);
+  }
+
+  Transformer run() && {
+    const bool rows_follow_depth = load_cost(rows_, depth_) <= load_cost(rows_, rows_.block);
+    const bool columns_are_plain = load_cost(columns_, columns_.block) < 1 && factor(columns_).is(Op::Load) &&
+                                   factor(columns_)[2].is(Op::Const);
+    const double work = count_work(transformer_.kernel());
+    split_into_tiles(work);
+    transformer_.apply(Reorder{concatenated({batch_, {columns_.block, rows_.block}, tile_axes()})});
+    const int task = transformer_.merge(concatenated({batch_, {columns_.block, rows_.block}}));
+    if (work >= 8 * least_shard_work) transformer_.bind(task, Mode::shard);
+
+    keep_sums_in_scratch();
+    if (transformer_.extent(rows_.tile) > 1) pack_columns(columns_are_plain);
+    if (transformer_.extent(columns_.tile) > 1 || !is_plain_load(factor(rows_))) pack_rows(rows_follow_depth);
+    transformer_.bind(columns_.lane, Mode::vector);
+    transformer_.bind(columns_.unrolled, Mode::unrolled);
+    transformer_.bind(rows_.unrolled, Mode::unrolled);
+    return std::move(transformer_);
+  }
+
+ private:
+  int64_t extent(const Side& side) const { return transformer_.extent(side.block); }
+  UOp factor(const Side& side) const { return find_product(transformer_.kernel())[side.factor]; }
+  Axes tile_axes() const { return {rows_.tile, columns_.tile, rows_.unrolled, columns_.unrolled, columns_.lane}; }
+
+  double load_cost(const Side& side, int axis) const {
+    return access_cost(factor(side), Op::Load, transformer_.range(axis), lanes_);
+  }
+
+  static bool is_plain_load(const UOp& value) {
+    return value.is(Op::Const) || (value.is(Op::Load) && value[2].is(Op::Const) && count_divisions(value) == 0);
+  }
+
+  /// Blocks are as large as the caches allow, then smaller until they share out evenly among the cores.
+  void split_into_tiles(double work) {
+    const int64_t width = tile_.vectors * lanes_;
+    const int64_t panel_bytes = transformer_.extent(depth_) * width * size_of(factor(columns_).dtype());
+    const int64_t row_tiles = divide_up(extent(rows_), tile_.rows), column_tiles = divide_up(extent(columns_), width);
+    int64_t down = divide_up(extent(rows_), tallest_block + tile_.rows);
+    int64_t across = divide_up(column_tiles, std::clamp<int64_t>(target_.level2_bytes / 2 / panel_bytes, 1, 32));
+    const int64_t cores = std::min<int64_t>(target_.processors, static_cast<int64_t>(work / (4 * least_shard_work)));
+    const auto is_uneven = [&] {
+      const int64_t tasks = transformer_.extent(batch_) * down * across;
+      return cores > 1 && tasks * 10 < divide_up(tasks, cores) * cores * 9;
+    };
+    while (is_uneven() && (down < row_tiles || across < column_tiles)) {
+      const bool taller = extent(rows_) / down > extent(columns_) / across;
+      ++(across == column_tiles || (taller && down < row_tiles) ? down : across);
+    }
+    rows_.tile = transformer_.split(rows_.block, divide_up(row_tiles, down) * tile_.rows, Tail::clamp);
+    rows_.unrolled = transformer_.split(rows_.tile, tile_.rows);
+    columns_.tile = transformer_.split(columns_.block, divide_up(column_tiles, across) * width, Tail::clamp);
+    columns_.unrolled = transformer_.split(columns_.tile, width);
+    columns_.lane = transformer_.split(columns_.unrolled, lanes_);
+  }
+
+  /// Afterwards the sides name the loops that multiply; the ones that they named before run the epilogue.
+  void keep_sums_in_scratch() {
+    const auto moved = transformer_.attempt(StageSums{chunk_, tile_axes()});
+    if (!moved) return;
+    transformer_.apply(Reorder{{rows_.tile, rows_.unrolled, columns_.tile, columns_.unrolled, columns_.lane}});
+    transformer_.bind(columns_.lane, Mode::vector);
+    const Axes& axes = *moved;
+    rows_.tile = axes[0], columns_.tile = axes[1], rows_.unrolled = axes[2];
+    columns_.unrolled = axes[3], columns_.lane = axes[4];
+  }
+
+  void pack_columns(bool contiguous) {
+    const auto copy =
+        transformer_.attempt(StageFactor{columns_.factor, {columns_.tile, depth_, columns_.unrolled, columns_.lane}});
+    if (!copy) return;
+    const int panel = (*copy)[0], depth = (*copy)[1], vector = (*copy)[2], lane = (*copy)[3];
+    // Plain rows are read from end to end. Otherwise a panel is finished first, so that its indices are computed once.
+    if (contiguous) transformer_.apply(Reorder{{depth, panel}});
+    transformer_.bind(lane, Mode::vector);
+    transformer_.bind(vector, Mode::unrolled);
+  }
+
+  void pack_rows(bool along_depth) {
+    const Axes layout = along_depth ? Axes{rows_.unrolled, depth_} : Axes{depth_, rows_.unrolled};
+    const auto copy = transformer_.attempt(StageFactor{rows_.factor, layout, Space::thread, along_depth ? lanes_ : 0});
+    if (!copy) return;
+    if (along_depth) {
+      const int lane = transformer_.split((*copy)[1], lanes_, Tail::peel);
+      transformer_.apply(Reorder{{(*copy)[1], (*copy)[0]}});
+      transformer_.bind(lane, Mode::vector);
+    }
+    transformer_.bind((*copy)[along_depth ? 0 : 1], Mode::unrolled);
+  }
+
+  Transformer transformer_;
+  const Target& target_;
+  int lanes_;
+  Axes batch_;
+  int chunk_, depth_;
+  Side rows_{}, columns_{};
+  RegisterTile tile_;
+};
+
+}  // namespace
+
+void cpu_contraction(Transformer& transformer, const Target& target) {
+  Recipe usual(transformer, target, 1), transposed(transformer, target, 0);
+  transformer = std::move(transposed.cost() < usual.cost() ? transposed : usual).run();
+}
+
+}  // namespace mind::codegen

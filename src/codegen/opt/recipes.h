@@ -1,0 +1,22 @@
+// Recipes choose a kernel's transforms: for each family of devices, one for products and one for everything else.
+#pragma once
+
+#include "codegen/opt/transform.h"
+#include "uop/target.h"
+
+namespace mind::codegen {
+
+void cpu_contraction(Transformer& transformer, const uop::Target& target);
+void cpu_loops(Transformer& transformer, const uop::Target& target);
+void gpu_contraction(Transformer& transformer, const uop::Target& target);
+void gpu_loops(Transformer& transformer, const uop::Target& target);
+
+/// How many of the kernel's widest floats fill a vector.
+int vector_lanes(const uop::UOp& kernel, const uop::Target& target);
+
+/// A CPU does less work than this faster than it can hand it to another core.
+inline constexpr double least_shard_work = 1 << 16;
+
+constexpr int64_t divide_up(int64_t dividend, int64_t divisor) { return (dividend + divisor - 1) / divisor; }
+
+}  // namespace mind::codegen

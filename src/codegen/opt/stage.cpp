@@ -1,0 +1,99 @@
+#include "codegen/opt/stage.h"
+
+#include <algorithm>
+
+#include "codegen/opt/analysis.h"
+#include "uop/build.h"
+#include "uop/loops.h"
+#include "uop/rewrite.h"
+
+namespace mind::codegen {
+namespace {
+
+using namespace uop;
+
+constexpr int64_t most_elements = 1 << 22;
+
+/// Scratch with an element for each point of some axes, and loops of its own over those points.
+class Tile {
+ public:
+  /// Leaves out the axes that `value` doesn't depend on.
+  Tile(const UOp& kernel, const UOp& value, const Axes& axes, int first_new_axis, int64_t padding) {
+    for (size_t i = 0; i < axes.size(); ++i) {
+      const UOp binder = find_binder(kernel, axes[i]);
+      if (!binder || !depends_on(value, binder[0])) continue;
+      const UOp& counter = binder[0];
+      const UOp extent = on_copy(extent_of(counter));
+      // An extent may depend on the axes before it, whose loops are then outside its own.
+      legal_ &= std::ranges::none_of(originals_, [&](const UOp& outer) { return depends_on(outer, counter); });
+      originals_.push_back(counter);
+      copies_.push_back(range({first_new_axis + static_cast<int>(i)}, extent));
+      sizes_.push_back(index(std::max<int64_t>(extent.bounds().max, 1)));
+      legal_ &= elements() <= most_elements;
+      if (!legal_) return;
+    }
+    if (!sizes_.empty()) sizes_.back() = index(sizes_.back().bounds().max + padding);
+  }
+
+  bool is_legal() const { return legal_ && !copies_.empty(); }
+  int64_t elements() const { return product_of(sizes_).bounds().max; }
+  UOp copy_address() const { return flatten(copies_, sizes_); }
+  UOp fill(const UOp& scratch, const UOp& value) const {
+    return nest(copies_, {store(scratch, copy_address(), value, boolean(true))});
+  }
+  UOp read(const UOp& scratch, const UOp& effects) const {
+    return load(make(Op::Stage, {scratch, group({effects})}), flatten(originals_, sizes_), boolean(true));
+  }
+
+  /// The node as the tile's own loops compute it.
+  UOp on_copy(UOp node) const {
+    for (size_t i = copies_.size(); i-- > 0;) node = instantiate(node, originals_[i], copies_[i]);
+    return node;
+  }
+
+ private:
+  UOps originals_, copies_, sizes_;
+  bool legal_ = true;
+};
+
+UOp new_scratch(const UOp& kernel, DType dtype, Space space, int64_t elements, int slots) {
+  const int id = static_cast<int>(find_all(kernel, Op::Scratch).size());
+  return make(Op::Scratch, dtype, {}, Allocation{id, space, elements, slots});
+}
+
+}  // namespace
+
+UOp stage(const StageFactor& request, const UOp& kernel, int first_new_axis) {
+  const UOp product = find_product(kernel);
+  if (!product) return {};
+  const UOp& factor = product[request.factor];
+  const Tile tile(kernel, factor, request.axes, first_new_axis, request.padding);
+  if (!tile.is_legal() || !find_all(factor, Op::Stage).empty()) return {};
+  const UOp scratch = new_scratch(kernel, factor.dtype(), request.space, tile.elements(), request.slots);
+  UOps sources = product.sources();
+  sources[request.factor] = tile.read(scratch, tile.fill(scratch, tile.on_copy(factor)));
+  return substitute(kernel, {{product, product.with(sources)}});
+}
+
+UOp stage(const StageSums& request, const UOp& kernel, int first_new_axis) {
+  const UOp sums = find_binder(kernel, request.axis);
+  const auto is_parallel = [&](int axis) {
+    const UOp binder = find_binder(kernel, axis);
+    return !binder || axis_of(binder).role == Role::parallel;
+  };
+  if (!sums || !sums.is(Op::Loop) || sums[1].sources().size() != 1 || !sums[3].sources().empty() ||
+      !sums[1][0].is(Op::Const) || extent_of(sums[0]).bounds().min < 1 ||
+      !std::ranges::all_of(request.axes, is_parallel) || !find_all(sums, Op::Stage).empty()) {
+    return {};
+  }
+  const Tile tile(kernel, sums, request.axes, first_new_axis, 0);
+  const UOp &step = sums[0], &initial = sums[1][0];
+  if (!tile.is_legal() || tile.on_copy(step) != step) return {};
+  const UOp scratch = new_scratch(kernel, initial.dtype(), Space::thread, tile.elements(), 1);
+  const UOp started = step > 0;
+  const UOp so_far = where(started, load(make(Op::After, {scratch, step}), tile.copy_address(), started), initial);
+  const UOp next = instantiate(tile.on_copy(sums[2][0]), step, step, {so_far});
+  return substitute(kernel, {{get(sums, 0), tile.read(scratch, loop(step, {}, {}, {tile.fill(scratch, next)}))}});
+}
+
+}  // namespace mind::codegen

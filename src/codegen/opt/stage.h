@@ -1,0 +1,12 @@
+// The transforms that move data. Packed panels, shared-memory tiles and im2col are all one of them.
+#pragma once
+
+#include "codegen/opt/transform.h"
+
+namespace mind::codegen {
+
+/// Null if illegal.
+uop::UOp stage(const StageFactor& request, const uop::UOp& kernel, int first_new_axis);
+uop::UOp stage(const StageSums& request, const uop::UOp& kernel, int first_new_axis);
+
+}  // namespace mind::codegen

@@ -1,0 +1,54 @@
+// What a C kernel needs before its entry point: vector types, and small functions for what C has no operator for.
+// Each is written once, and only if the kernel uses it.
+#pragma once
+
+#include <set>
+#include <string>
+#include <string_view>
+
+#include "uop/type.h"
+
+namespace mind::codegen {
+
+class CPrelude {
+ public:
+  explicit CPrelude(DType index) : index_(index) {}
+
+  const std::string& text() const { return text_; }
+
+  /// A vector of bools has all or none of 32 bits set in each lane. Small floats are their bits.
+  std::string type(uop::Type type);
+  /// What the type is to C: index types and small floats become integers.
+  DType storage(DType dtype) const;
+
+  // Each returns the name of a function.
+  std::string splat(uop::Type type);
+  std::string select(uop::Type type);
+  std::string fma(uop::Type type);
+  std::string sqrt(uop::Type type);
+  std::string bitcast(DType from, DType to);
+  std::string extreme(bool greatest, uop::Type type);
+  /// (pointer), and (pointer, value)
+  std::string load(uop::Type type);
+  std::string store(uop::Type type);
+  /// The same with a mask last.
+  std::string load_masked(uop::Type type);
+  std::string store_masked(uop::Type type);
+  /// (pointer, indices, mask), and (pointer, indices, value, mask)
+  std::string gather(uop::Type type);
+  std::string scatter(uop::Type type);
+
+  /// Adds a function that the renderer has written.
+  void append(const std::string& definition) { text_ += "\n" + definition; }
+
+ private:
+  /// In the pattern, $F is the function's name, $T the type, $E its element, $N its lanes, $M its mask, $I its
+  /// indices and $B an integer type of its size.
+  std::string define(std::string_view stem, uop::Type type, const std::string& pattern);
+
+  DType index_;
+  std::set<std::string> defined_;
+  std::string text_;
+};
+
+}  // namespace mind::codegen

@@ -1,0 +1,15 @@
+// Renderers only print: every decision has been made by then. device/device.h gives the entry points' signatures.
+#pragma once
+
+#include <string>
+
+#include "codegen/program.h"
+#include "uop/target.h"
+
+namespace mind::codegen {
+
+/// C11 with GNU vectors, which clang and gcc compile by itself with no flags.
+std::string render_c(const Program& program);
+std::string render_ptx(const Program& program, const uop::Target& target);
+
+}  // namespace mind::codegen

@@ -1,0 +1,87 @@
+// What the rest of MIND asks of a device. A device sees memory, source text and launches, and never a graph.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "uop/target.h"
+
+namespace mind::device {
+
+/// A pointer on the device, as a kernel takes it.
+using Address = uint64_t;
+
+/// One rendered kernel. Each of its arguments fills the low bytes of one 8-byte slot.
+///
+/// In C the entry is `void name(const void* slots, int core_id, int core_count, void* scratch)`.
+/// In PTX it is `.entry name`, with a parameter for each slot and static shared memory.
+struct Source {
+  std::string name;
+  std::string text;
+  /// Private to the thread that runs a shard, and aligned to 64 bytes.
+  size_t scratch_bytes = 0;
+  /// A workgroup's extents, x then y.
+  std::array<int, 2> workgroup = {1, 1};
+};
+
+struct Launch {
+  std::span<const uint64_t> slots;
+  /// Independent pieces of work: a GPU's grid, or the greatest useful `core_count`. At least 1.
+  int64_t shards = 1;
+  /// The most host threads to use.
+  int threads = 1;
+};
+
+/// A loaded kernel. Any number of threads may launch it at once.
+class Kernel {
+ public:
+  virtual ~Kernel() = default;
+  /// May return before the kernel ends, but takes effect in the order of the device's launches and copies.
+  virtual void launch(const Launch& launch) const = 0;
+};
+
+/// One way to turn source into kernels for a device. Thread-safe.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+  virtual const uop::Target& target() const = 0;
+  /// Of source files: `c` or `ptx`.
+  virtual std::string extension() const = 0;
+  /// All that decides a binary besides its source: the compiler's version and flags, and the real hardware.
+  virtual std::string identity() const = 0;
+  /// Throws CompileError with the compiler's log.
+  virtual std::string compile(const Source& source) const = 0;
+  virtual std::shared_ptr<const Kernel> load(const Source& source, const std::string& binary) const = 0;
+};
+
+/// Thread-safe. Devices and their backends live until the process ends.
+class Device {
+ public:
+  virtual ~Device() = default;
+  /// `cpu`, `cuda:0`.
+  virtual const std::string& name() const = 0;
+  /// Whether the host can use an Address as a pointer.
+  virtual bool is_host() const = 0;
+
+  /// From the caching allocator: aligned to 64 bytes and at least that long. Throws LimitError.
+  virtual Address allocate(size_t bytes) = 0;
+  /// May be called while launched kernels still use the memory, as whatever reuses it runs after them.
+  virtual void release(Address address, size_t bytes) noexcept = 0;
+  /// Both return when the host's memory is free to use.
+  virtual void upload(Address to, const void* from, size_t bytes) = 0;
+  virtual void download(void* to, Address from, size_t bytes) = 0;
+  virtual void synchronize() = 0;
+  /// The seconds that the device spends on what `work` launches. Waits for it.
+  virtual double time(const std::function<void()>& work) = 0;
+
+  /// `compiler` names the program that builds C; empty means the first of clang and cc on PATH.
+  /// Throws DeviceError, listing the choices or saying what to install.
+  virtual const Backend& backend(const std::string& name, const std::string& compiler) = 0;
+};
+
+}  // namespace mind::device
