@@ -1,0 +1,38 @@
+find_package(doctest QUIET)
+if(NOT doctest_FOUND)
+  message(STATUS "Leaving out the tests: doctest was not found")
+  return()
+endif()
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
+list(FILTER sources EXCLUDE REGEX "^package/")
+
+add_executable(mind_tests ${sources})
+mind_configure_target(mind_tests)
+# Tests spend their time in the library and its kernels, so optimising them would only slow the build.
+target_compile_options(mind_tests PRIVATE -O0)
+target_compile_definitions(mind_tests PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
+target_include_directories(mind_tests PRIVATE . ../src)
+target_link_libraries(mind_tests PRIVATE mind::mind doctest::doctest fmt::fmt-header-only Threads::Threads)
+set_source_files_properties(layers_test.cpp PROPERTIES COMPILE_DEFINITIONS MIND_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+
+# One entry for each folder that holds a NAME_test.cpp, and for each such file at the top.
+set(groups ${sources})
+list(FILTER groups INCLUDE REGEX "_test\\.cpp$")
+list(TRANSFORM groups REPLACE "(/.*|_test\\.cpp)$" "")
+list(REMOVE_DUPLICATES groups)
+foreach(group IN LISTS groups)
+  add_test(NAME ${group} COMMAND mind_tests "--source-file=*test/${group}/*,*test/${group}_test.cpp")
+  # doctest succeeds when a filter matches nothing.
+  set_tests_properties(${group} PROPERTIES FAIL_REGULAR_EXPRESSION "test cases: +0 \\|")
+endforeach()
+
+if(MIND_INSTALL)
+  add_test(NAME package COMMAND ${CMAKE_COMMAND}
+    -D MIND_BUILD_DIR=${PROJECT_BINARY_DIR} -D WORK_DIR=${CMAKE_CURRENT_BINARY_DIR}/package -D CONFIG=$<CONFIG>
+    -D GENERATOR=${CMAKE_GENERATOR} -D COMPILER=${CMAKE_CXX_COMPILER} -D FLAGS=${CMAKE_CXX_FLAGS}
+    -P ${CMAKE_CURRENT_SOURCE_DIR}/package/check.cmake)
+endif()
+
+get_directory_property(tests TESTS)
+set_tests_properties(${tests} PROPERTIES ENVIRONMENT MIND_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache TIMEOUT 900)
