@@ -1,0 +1,17 @@
+find_package(benchmark QUIET)
+if(NOT benchmark_FOUND)
+  message(STATUS "Leaving out the benchmarks: Google Benchmark was not found")
+  return()
+endif()
+
+mind_add_program(mind_bench main.cpp cases.cpp measure.cpp)
+target_link_libraries(mind_bench PRIVATE mind::mind benchmark::benchmark)
+
+# Debian has only a shared Google Benchmark. With a copy beside the program, bin/ runs on a machine that has none.
+get_target_property(library_type benchmark::benchmark TYPE)
+if(library_type STREQUAL SHARED_LIBRARY)
+  set_target_properties(mind_bench PROPERTIES BUILD_RPATH $ORIGIN)
+  add_custom_command(TARGET mind_bench POST_BUILD VERBATIM
+    COMMAND ${CMAKE_COMMAND} -E copy_if_different $<TARGET_FILE:benchmark::benchmark>
+            $<TARGET_FILE_DIR:mind_bench>/$<TARGET_SONAME_FILE_NAME:benchmark::benchmark>)
+endif()

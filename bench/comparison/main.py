@@ -1,0 +1,64 @@
+"""Times MIND and each installed peer in turn, and prints a Markdown table of the medians."""
+
+import argparse
+import functools
+import re
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from . import ours, peers, report
+from .protocol import EPOCHS, Request, Result
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
+    parser.add_argument("--device", choices=peers.BY_DEVICE, default="cpu", help="where everything runs")
+    parser.add_argument("--filter", metavar="REGEX", default=".", help="only the cases whose names contain this")
+    parser.add_argument("--rounds", metavar="N", type=int, default=3, help="how often each contender runs")
+    source = parser.add_mutually_exclusive_group()
+    source.add_argument("--build", metavar="DIR", type=Path, default=ours.ROOT / "build-bench", help="build MIND here")
+    source.add_argument("--binaries", metavar="DIR", type=Path, help="build nothing, and use this copy of bin/")
+    parser.add_argument(
+        "--data", metavar="DIR", type=Path, default="/usr/share/datasets/fashion-mnist", help="Fashion-MNIST"
+    )
+    options = parser.parse_args()
+    if options.rounds < 1:
+        parser.error("--rounds must be at least 1")
+    try:
+        options.filter = re.compile(options.filter)
+    except re.error as error:
+        parser.error(f"--filter: {error}")
+    return options
+
+
+def alternate(contenders: dict[str, Callable[[], Result]], count: int) -> report.Rounds:
+    """Reverses the order in every other round, so that a machine that drifts favours nobody."""
+    rounds: report.Rounds = {name: [] for name in contenders}
+    for number in range(1, count + 1):
+        for name in contenders if number % 2 else reversed(contenders):
+            print(f"round {number} of {count}: {name}", file=sys.stderr)
+            rounds[name].append(contenders[name]())
+    return rounds
+
+
+def compare(options: argparse.Namespace) -> str:
+    binaries = (options.binaries or ours.build(options.build)).resolve()
+    operations = list(filter(options.filter.search, ours.list_operations(binaries, options.device)))
+    epochs = list(filter(options.filter.search, EPOCHS))
+    if not operations and not epochs:
+        sys.exit(f"error: no case matches '{options.filter.pattern}'")
+
+    request = Request(options.device, operations, epochs, options.data)
+    contenders: dict[str, Callable[[], Result]] = {report.OURS: functools.partial(ours.measure, binaries, request)}
+    for peer in peers.BY_DEVICE[options.device]:
+        contenders[peer] = functools.partial(peers.measure, peer, request)
+    return report.render(options.device, operations + epochs, alternate(contenders, options.rounds))
+
+
+def main() -> None:
+    try:
+        print(compare(parse_arguments()))
+    except (OSError, ArithmeticError, subprocess.CalledProcessError) as error:
+        sys.exit(f"error: {error}")
