@@ -15,6 +15,10 @@ target_compile_definitions(mind_tests PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 target_include_directories(mind_tests PRIVATE . ../src)
 target_link_libraries(mind_tests PRIVATE mind::mind doctest::doctest fmt::fmt-header-only Threads::Threads)
 set_source_files_properties(layers_test.cpp PROPERTIES COMPILE_DEFINITIONS MIND_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+if(doctest_VERSION VERSION_LESS 2.4.9)
+  target_compile_options(mind_tests PRIVATE -include ${PROJECT_SOURCE_DIR}/cmake/doctest_contains.h)
+  set_source_files_properties(main.cpp PROPERTIES COMPILE_DEFINITIONS DOCTEST_CONFIG_IMPLEMENT_WITH_MAIN=)
+endif()
 
 # One entry for each folder that holds a NAME_test.cpp, and for each such file at the top.
 set(groups ${sources})
