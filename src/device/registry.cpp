@@ -45,13 +45,19 @@ const Family& find_family(std::string_view name) {
   throw DeviceError("the name is unknown");
 }
 
+struct Opened {
+  support::ForkSafeMutex mutex;
+  std::map<std::pair<std::string_view, int>, std::unique_ptr<Device>> devices;
+
+  /// Never destroyed: global tensors release their memory after main returns.
+  static Opened& instance() {
+    static Opened& opened = *new Opened;
+    return opened;
+  }
+};
+
 Device& open_once(const Family& family, int ordinal) {
-  struct Opened {
-    support::ForkSafeMutex mutex;
-    std::map<std::pair<std::string_view, int>, std::unique_ptr<Device>> devices;
-  };
-  // Never destroyed: global tensors release their memory after main returns.
-  static Opened& opened = *new Opened;
+  Opened& opened = Opened::instance();
   const std::lock_guard lock(opened.mutex);
   const std::pair key(family.name, ordinal);
   auto entry = opened.devices.find(key);
@@ -70,6 +76,13 @@ Device& find(std::string_view name) {
   } catch (const DeviceError& error) {
     support::fail<DeviceError>("cannot use device '{}': {}; the choices are {}", name, error.what(), choices);
   }
+}
+
+std::vector<Device*> opened_devices() {
+  const std::lock_guard lock(Opened::instance().mutex);
+  std::vector<Device*> devices;
+  for (const auto& [key, device] : Opened::instance().devices) devices.push_back(device.get());
+  return devices;
 }
 
 int available_cores() { return support::usable_cores(); }

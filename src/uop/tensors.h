@@ -14,6 +14,7 @@ UOp move_axis(const UOp& x, int from, int to);
 UOp transpose(const UOp& x);
 UOp slice(const UOp& x, int axis, const UOp& start, const UOp& count, int64_t step = 1);
 UOp flip(const UOp& x, int axis);
+/// A negative amount crops.
 UOp pad(const UOp& x, int axis, const UOp& before, const UOp& after, const UOp& fill);
 /// `x` with `axis` replaced by these.
 UOp reshape_axis(const UOp& x, int axis, const UOps& extents);

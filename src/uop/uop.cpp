@@ -1,9 +1,6 @@
 #include "uop/uop.h"
 
-#include <pthread.h>
-
-#include <mutex>
-
+#include "support/fork_safe_mutex.h"
 #include "support/hash.h"
 #include "uop/infer.h"
 
@@ -60,11 +57,6 @@ class InternTable {
   }
 
  private:
-  InternTable() {
-    const auto unlock = [] { instance().mutex_.unlock(); };
-    pthread_atfork([] { instance().mutex_.lock(); }, unlock, unlock);
-  }
-
   /// Fails for a node that another thread is about to erase.
   static bool retain(Node& node) {
     uint32_t count = node.references.load(std::memory_order_relaxed);
@@ -82,7 +74,7 @@ class InternTable {
     }
   }
 
-  std::mutex mutex_;
+  support::ForkSafeMutex mutex_;
   std::vector<Node*> buckets_ = std::vector<Node*>(4096);
   size_t size_ = 0;
 };

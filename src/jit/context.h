@@ -1,0 +1,97 @@
+// What a Runtime is underneath: its settings, its counters, its random stream and its plans.
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <memory>
+
+#include "device/device.h"
+#include "jit/kernel_cache.h"
+#include "jit/recent.h"
+#include "mind/runtime.h"
+#include "support/fork_safe_mutex.h"
+#include "support/hash.h"
+
+namespace mind::exec {
+
+class Plan;
+
+/// Apart from its Context, because tensors may outlive that.
+struct MemoryAccount {
+  std::atomic<uint64_t> in_use = 0, peak = 0;
+  uint64_t limit = 0;
+};
+
+/// A block of a device's memory. Values don't change, so any number of tensors may share one.
+class Storage {
+ public:
+  /// Throws LimitError. `account` may be null.
+  Storage(device::Device& device, size_t bytes, std::shared_ptr<MemoryAccount> account);
+  Storage(const Storage&) = delete;
+  Storage& operator=(const Storage&) = delete;
+  ~Storage();
+
+  device::Address address() const { return address_; }
+
+ private:
+  device::Device& device_;
+  size_t bytes_;
+  std::shared_ptr<MemoryAccount> account_;
+  device::Address address_ = 0;
+};
+using StoragePtr = std::shared_ptr<Storage>;
+
+/// A place in a random stream.
+struct Draw {
+  uint64_t seed, number;
+};
+
+/// Thread-safe.
+class Context {
+ public:
+  /// Fills in from the environment what `config` leaves open, and throws DeviceError for a value that is unknown.
+  explicit Context(RuntimeConfig config);
+
+  const RuntimeConfig& config() const { return config_; }
+  int debug() const { return config_.debug.value_or(0); }
+  CacheOptions cache_options() const { return {config_.cache_dir, config_.dump_dir}; }
+  device::Device& default_device() const { return *default_device_; }
+  /// Null for the interpreter.
+  const device::Backend* backend(device::Device& device) const;
+
+  StoragePtr allocate(device::Device& device, size_t bytes) const {
+    return std::make_shared<Storage>(device, bytes, memory_);
+  }
+
+  /// The first of `count` draws, which no other caller gets.
+  Draw reserve_draws(uint64_t count);
+  void restart_draws(uint64_t seed);
+
+  std::shared_ptr<const Plan> find_plan(const support::Digest& key);
+  void keep_plan(const support::Digest& key, std::shared_ptr<const Plan> plan);
+
+  void count_launches(uint64_t count) { launched_.fetch_add(count, std::memory_order_relaxed); }
+  void count_compilations(uint64_t count) { compiled_ += count; }
+  /// One launch. It is printed too, if `debug` asks for that.
+  void record(const KernelProfile& launch);
+  bool times_kernels() const { return config_.profile || debug() >= 1; }
+
+  Stats stats() const { return {launched_, compiled_, memory_->in_use, memory_->peak}; }
+  std::vector<KernelProfile> profile() const;
+
+ private:
+  RuntimeConfig config_;
+  device::Device* default_device_;
+  std::shared_ptr<MemoryAccount> memory_ = std::make_shared<MemoryAccount>();
+  std::atomic<uint64_t> launched_ = 0, compiled_ = 0;
+
+  mutable support::ForkSafeMutex mutex_;
+  Draw next_draw_;
+  Recent<support::Digest, std::shared_ptr<const Plan>, support::DigestHash> plans_{1024};
+  std::map<std::string, KernelProfile> profile_;
+};
+
+/// For MIND_DEBUG: the only way in which the library prints.
+void print_debug(const std::string& text);
+
+}  // namespace mind::exec

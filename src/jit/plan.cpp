@@ -1,0 +1,157 @@
+#include "jit/plan.h"
+
+#include "jit/interpreter.h"
+#include "mind/error.h"
+#include "support/format.h"
+#include "uop/build.h"
+#include "uop/evaluate.h"
+#include "uop/print.h"
+
+namespace mind::exec {
+namespace {
+
+using namespace uop;
+
+/// Where a kernel's argument comes from: an array, a Number or a Symbol, by its position in the run.
+struct Argument {
+  Op kind;
+  int position;
+};
+
+struct Step {
+  size_t kernel;
+  std::vector<Argument> arguments;
+};
+
+class CompiledPlan final : public Plan {
+ public:
+  CompiledPlan(const Request& request, device::Device& device, const device::Backend& backend, Context& context,
+               const Optimizer& optimize)
+      : device_(device) {
+    const auto show = [](std::string_view pass, const UOp& graph) {
+      print_debug(support::text("mind: after {}\n{}\n", pass, to_string(graph)));
+    };
+    const codegen::Observer observe = context.debug() >= 3 ? codegen::Observer(show) : nullptr;
+    schedule_ = schedule::schedule(request, backend.target(), observe);
+
+    UOpMap<size_t> distinct;
+    std::vector<device::Source> sources;
+    for (const schedule::Kernel& kernel : std::exchange(schedule_.kernels, {})) {
+      const auto [entry, fresh] = distinct.try_emplace(kernel.body, generated_.size());
+      if (fresh) {
+        const Target& target = backend.target();
+        auto& code = generated_.emplace_back(generate(kernel.body, optimize(kernel.body, target), target, observe));
+        if (context.debug() >= 2) print_debug(code.text + "\n");
+        sources.push_back({code.name, std::move(code.text), static_cast<size_t>(code.scratch_bytes), code.workgroup});
+      }
+      steps_.push_back({entry->second, arguments_of(kernel, generated_[entry->second])});
+    }
+    Built built = build_kernels(backend, sources, context.cache_options());
+    kernels_ = std::move(built.kernels);
+    context.count_compilations(built.compiled);
+  }
+
+  std::vector<StoragePtr> run(Context& context, const Arguments& arguments) const override {
+    const Deadline deadline(context);
+    std::vector<StoragePtr> outputs = allocate_outputs(context, arguments);
+    const StoragePtr arena = schedule_.arena_bytes > 0 ? context.allocate(device_, schedule_.arena_bytes) : nullptr;
+
+    // One allocation holds the address of each array, and then the slots of the kernel in hand.
+    const size_t array_count = schedule_.arrays.size();
+    std::vector<uint64_t> words(array_count + most_slots_);
+    for (size_t id = 0; id < array_count; ++id) {
+      if (const auto offset = schedule_.arrays[id].offset) words[id] = arena->address() + *offset;
+    }
+    for (size_t id = 0; id < arguments.inputs.size(); ++id) words[id] = arguments.inputs[id].storage->address();
+    for (size_t i = 0; i < outputs.size(); ++i) words[schedule_.outputs[i]] = outputs[i]->address();
+
+    for (size_t i = 0; i < steps_.size(); ++i) {
+      if (i <= schedule_.commit) deadline.check();
+      const std::span<uint64_t> slots = std::span(words).subspan(array_count, steps_[i].arguments.size());
+      for (size_t slot = 0; slot < slots.size(); ++slot) {
+        const auto [kind, position] = steps_[i].arguments[slot];
+        slots[slot] = kind == Op::Buffer   ? words[position]
+                      : kind == Op::Number ? arguments.numbers[position]
+                                           : static_cast<uint64_t>(arguments.symbols[position]);
+      }
+      launch(steps_[i].kernel, slots, arguments, context);
+    }
+    return outputs;
+  }
+
+ private:
+  std::vector<Argument> arguments_of(const schedule::Kernel& kernel, const codegen::Generated& code) {
+    std::vector<Argument> arguments;
+    for (const UOp& parameter : code.parameters) {
+      const int position = parameter.is(Op::Buffer)   ? kernel.arrays[parameter.as<Binding>().slot]
+                           : parameter.is(Op::Number) ? kernel.numbers[slot_of(parameter)]
+                                                      : parameter.as<Variable>().slot;
+      arguments.push_back({parameter.op(), position});
+    }
+    most_slots_ = std::max(most_slots_, arguments.size());
+    return arguments;
+  }
+
+  std::vector<StoragePtr> allocate_outputs(const Context& context, const Arguments& arguments) const {
+    std::vector<StoragePtr> outputs;
+    outputs.reserve(schedule_.outputs.size());
+    for (const int id : schedule_.outputs) {
+      const schedule::Array& array = schedule_.arrays[id];
+      const auto first = static_cast<size_t>(std::ranges::find(schedule_.outputs, id) - schedule_.outputs.begin());
+      if (first < outputs.size()) {
+        outputs.push_back(outputs[first]);
+      } else if (id < std::ssize(arguments.inputs)) {
+        outputs.push_back(arguments.inputs[id].storage);
+      } else if (array.donor && arguments.inputs[*array.donor].disposable) {
+        outputs.push_back(arguments.inputs[*array.donor].storage);
+      } else {
+        outputs.push_back(context.allocate(device_, bytes_of(evaluate(array.elements, arguments.symbols), array.dtype)));
+      }
+    }
+    return outputs;
+  }
+
+  void launch(size_t kernel, std::span<const uint64_t> slots, const Arguments& arguments, Context& context) const {
+    const codegen::Generated& code = generated_[kernel];
+    const device::Launch launch{slots, evaluate(code.shards, arguments.symbols), context.config().max_threads};
+    if (launch.shards <= 0) return;
+    context.count_launches(1);
+    if (!context.times_kernels()) return kernels_[kernel]->launch(launch);
+    context.record({code.name, 1, device_.time([&] { kernels_[kernel]->launch(launch); }), code.flops, code.bytes});
+  }
+
+  device::Device& device_;
+  schedule::Schedule schedule_;
+  std::vector<Step> steps_;
+  size_t most_slots_ = 0;
+  // For each distinct kernel.
+  std::vector<codegen::Generated> generated_;
+  std::vector<std::shared_ptr<const device::Kernel>> kernels_;
+};
+
+}  // namespace
+
+std::shared_ptr<const Plan> make_plan(const Request& request, device::Device& device, Context& context,
+                                      const Optimizer& optimize) {
+  const device::Backend* backend = context.backend(device);
+  if (backend == nullptr) return make_interpreter(request, device);
+  return std::make_shared<CompiledPlan>(request, device, *backend, context, optimize);
+}
+
+size_t bytes_of(int64_t elements, DType dtype) {
+  size_t bytes = 0;
+  if (__builtin_mul_overflow(elements, size_of(dtype), &bytes)) throw LimitError("a tensor is too large to allocate");
+  return bytes;
+}
+
+Deadline::Deadline(const Context& context) : limit_ms_(context.config().timeout_ms) {
+  if (limit_ms_ > 0) start_ = std::chrono::steady_clock::now();
+}
+
+void Deadline::check() const {
+  if (limit_ms_ > 0 && (std::chrono::steady_clock::now() - start_) / std::chrono::milliseconds(1) >= limit_ms_) {
+    support::fail<LimitError>("a computation took longer than timeout_ms = {}", limit_ms_);
+  }
+}
+
+}  // namespace mind::exec

@@ -1,0 +1,47 @@
+#include "tensor/cell.h"
+
+#include "mind/error.h"
+#include "support/format.h"
+#include "tensor/thread_state.h"
+#include "uop/build.h"
+#include "uop/rewrite.h"
+
+namespace mind::detail {
+
+using namespace uop;
+
+std::unique_lock<std::mutex> lock_cells() {
+  static support::ForkSafeMutex& mutex = *new support::ForkSafeMutex;
+  return std::unique_lock<std::mutex>(mutex);
+}
+
+std::shared_ptr<Cell> new_cell(device::Device& device) {
+  auto cell = std::make_shared<Cell>();
+  cell->device = &device;
+  return cell;
+}
+
+UOp value_of(std::shared_ptr<Cell> cell, DType dtype, const UOps& shape) {
+  return make(Op::Value, dtype, {tuple(shape)}, Identity{std::move(cell)});
+}
+
+std::shared_ptr<Cell> define(const char* operation, const UOp& definition, device::Device* fallback) {
+  auto cell = std::make_shared<Cell>();
+  for (const UOp& node : topological_order(definition)) {
+    if (node.is(Op::Symbol)) cell->trace = current_trace_id();
+    if (!node.is(Op::Value)) continue;
+    const Cell& source = cell_of(node);
+    if (cell->device != nullptr && cell->device != source.device) {
+      support::fail<DeviceError>("{}: tensors are on different devices, {} and {}; move one with to()", operation,
+                                 cell->device->name(), source.device->name());
+    }
+    cell->device = source.device;
+    cell->tracked |= source.tracked && is_float(definition.dtype());
+    cell->trace = std::max(cell->trace, source.trace);
+  }
+  if (cell->device == nullptr) cell->device = fallback != nullptr ? fallback : &current_context().default_device();
+  cell->definition = definition;
+  return cell;
+}
+
+}  // namespace mind::detail

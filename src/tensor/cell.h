@@ -1,0 +1,67 @@
+// What a Tensor holds.
+//
+// A Tensor names a TensorState, which `assign` changes. The state holds a Value node, whose Cell is one immutable
+// array: first a definition in terms of other Values, and once it is computed, memory. Dropping the definition then
+// frees whatever nothing else needs, and every graph that mentions the Value sees the result.
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "jit/context.h"
+#include "uop/uop.h"
+
+namespace mind::detail {
+
+using uop::UOp;
+using uop::UOps;
+
+struct Cell : uop::Object {
+  device::Device* device = nullptr;
+  /// Which tensor this is to `grad`. A parameter's is the same in all its values.
+  uint64_t tensor = serial;
+  bool parameter = false;
+  /// Whether it depends on a parameter.
+  bool tracked = false;
+  /// The trace whose placeholders it depends on, or 0. A placeholder has no definition, storage or number.
+  uint64_t trace = 0;
+  /// A C++ number, which kernels take as an argument.
+  std::optional<uop::Bits> number;
+
+  // The rest is guarded by `lock_cells`.
+  UOp definition;
+  exec::StoragePtr storage;
+  /// How many computations in a row have passed through this value or its sources without keeping them.
+  int generation = 0;
+
+  /// Of a tracked value that has been computed: a memento of its definition.
+  UOp history;
+  /// Of a parameter's value: the memento by which histories refer to it, until the parameter is assigned.
+  std::weak_ptr<Cell> memento;
+  bool superseded = false;
+  /// A memento has no data. It stands for this graph, or else has lost it for this reason.
+  UOp recalled;
+  const char* lost = nullptr;
+};
+
+struct TensorState {
+  /// Guarded by `lock_cells`.
+  UOp value;
+  /// The trace that made it, or 0. Any other trace captures it.
+  uint64_t trace = 0;
+};
+
+/// Held while graphs are walked or cells change, and never while kernels compile or run.
+std::unique_lock<std::mutex> lock_cells();
+
+inline Cell& cell_of(const UOp& value) { return static_cast<Cell&>(*value.as<uop::Identity>().object); }
+
+std::shared_ptr<Cell> new_cell(device::Device& device);
+UOp value_of(std::shared_ptr<Cell> cell, DType dtype, const UOps& shape);
+
+/// A cell that is defined by `definition`, on the device of the Values in it, or else on `fallback`.
+/// Throws DeviceError, naming `operation`, if they differ.
+std::shared_ptr<Cell> define(const char* operation, const UOp& definition, device::Device* fallback = nullptr);
+
+}  // namespace mind::detail

@@ -1,0 +1,31 @@
+// Checks of users' arguments. Each error names the operation and the shapes.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "support/format.h"
+#include "tensor/access.h"
+
+namespace mind::detail {
+
+using support::fail;
+
+std::string shape_text(const UOp& x);
+
+/// Counts a negative axis from the end. A scalar has the axes 0 and -1, as in PyTorch.
+int checked_axis(const char* operation, const UOp& x, int axis);
+/// Likewise, and in the order given. None may repeat.
+std::vector<int> checked_axes(const char* operation, const UOp& x, const Axes& axes);
+/// No extent may be negative, nor the size overflow.
+UOps checked_shape(const char* operation, const Shape& shape);
+void check_size(const char* operation, const UOps& shape);
+/// Works out an extent of -1, and checks that the shape has this many elements. `source` describes them.
+UOps fitted_shape(const char* operation, const Shape& shape, const UOp& elements, const std::string& source);
+UOps broadcast_shape(const char* operation, const UOps& a, const UOps& b);
+
+void check_dtype(const char* operation, DType dtype);
+void require_float(const char* operation, const UOp& x);
+void require_same_dtype(const char* operation, const UOp& a, const UOp& b);
+
+}  // namespace mind::detail

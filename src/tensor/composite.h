@@ -1,0 +1,26 @@
+// Operations that keep their name in the graph, because their gradient is better than that of their parts.
+#pragma once
+
+#include <string_view>
+
+#include "uop/uop.h"
+
+namespace mind::detail {
+
+/// The gradient for input number `input`, given that of the Composite.
+using Adjoint = uop::UOp (*)(const uop::UOp& composite, const uop::UOp& gradient, size_t input);
+
+struct CompositeKind {
+  std::string_view name;
+  Adjoint adjoint;
+
+  uop::UOp operator()(const uop::UOp& body, uop::UOps inputs, std::vector<int64_t> attributes = {}) const {
+    inputs.insert(inputs.begin(), body);
+    return make(uop::Op::Composite, std::move(inputs), uop::Named{std::string(name), std::move(attributes)});
+  }
+};
+
+// Each is defined beside its operation, and listed in adjoints.cpp.
+extern const CompositeKind relu_kind, sigmoid_kind, softmax_kind, log_softmax_kind, label_loss_kind, convolution_kind;
+
+}  // namespace mind::detail

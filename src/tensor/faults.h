@@ -1,0 +1,23 @@
+// Indices that are out of range. Kernels cannot throw, so a fault is data: a flag, kept for each thread and device, that
+// every checked operation assigns in program order. Assignments select their old value while it is set, and a read
+// throws and clears it. The compiler knows nothing of this.
+#pragma once
+
+#include "tensor/thread_state.h"
+
+namespace mind::detail {
+
+enum class Indexing : uint8_t { take = 1, gather, cross_entropy, assign_slice };
+
+FaultFlag fault_flag(device::Device& device);
+
+/// Raises the flag if any element of `out_of_range` is true.
+void report_unless_in_range(Indexing operation, const UOp& out_of_range, const UOp& extent, device::Device& device);
+
+/// `wanted`, or `old` if there has been a fault on its device. Both are Values.
+UOp unless_faulted(const UOp& wanted, const UOp& old);
+
+/// Throws IndexError for the first fault since the last call.
+void throw_faults();
+
+}  // namespace mind::detail

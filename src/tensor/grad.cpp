@@ -1,0 +1,110 @@
+#include <algorithm>
+
+#include "tensor/adjoints.h"
+#include "tensor/check.h"
+#include "tensor/gradients.h"
+#include "tensor/history.h"
+#include "tensor/thread_state.h"
+#include "uop/build.h"
+#include "uop/rewrite.h"
+#include "uop/tensors.h"
+
+namespace mind {
+
+using namespace detail;
+using namespace uop;
+
+namespace {
+
+/// By the identity of a tensor; null until something flows to it.
+using Totals = std::unordered_map<uint64_t, UOp>;
+
+void accumulate(UOp& total, const UOp& term) { total = total ? total + term : term; }
+
+/// Which tensor the node is, or 0.
+uint64_t identity_of(const UOp& node) {
+  if (node.is(Op::Mark)) return node.as<Serial>().number;
+  return node.is(Op::Value) && cell_of(node).parameter ? cell_of(node).tensor : 0;
+}
+
+void backpropagate(const UOp& loss, Totals& wanted) {
+  UOps order = topological_order(loss);
+  UOpSet leads_there;
+  std::erase_if(order, [&](const UOp& node) {
+    const auto leads = [&](const UOp& source) { return leads_there.contains(source); };
+    if (!wanted.contains(identity_of(node)) && std::ranges::none_of(differentiable_sources(node), leads)) return true;
+    leads_there.insert(node);
+    return false;
+  });
+
+  UOpMap<UOp> flowing{{loss, filled(loss.shape(), loss.dtype(), 1)}};
+  for (auto node = order.rbegin(); node != order.rend(); ++node) {
+    const UOp gradient = flowing[*node];
+    if (!gradient) continue;
+    if (const auto total = wanted.find(identity_of(*node)); total != wanted.end()) accumulate(total->second, gradient);
+    const std::span<const UOp> sources = differentiable_sources(*node);
+    for (size_t i = 0; i < sources.size(); ++i) {
+      if (leads_there.contains(sources[i])) accumulate(flowing[sources[i]], adjoint(*node, gradient, i));
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<Tensor> detail::gradients(const char* operation, const Tensor& loss, const std::vector<Tensor>& wrt) {
+  const UOp value = graph_of(loss);
+  if (!equals(elements_of(value), 1)) {
+    fail<ShapeError>("{}: the loss must have one element, not {}; reduce it with sum() or mean()", operation, shape_text(value));
+  }
+  require_float(operation, value);
+  if (!cell_of(value).tracked) {
+    fail<Error>("{}: the loss depends on no parameter; param() makes one, and assign, detach and jit cut history", operation);
+  }
+  Totals totals;
+  UOps targets;
+  for (const Tensor& tensor : wrt) {
+    const Cell& cell = cell_of(targets.emplace_back(graph_of(tensor)));
+    if (!cell.tracked) {
+      fail<Error>("{}: tensor {} is no parameter and depends on none; make it with param()", operation, targets.size() - 1);
+    }
+    totals[cell.tensor] = {};
+  }
+  auto lock = lock_cells();
+  const UOp graph = recall(value);
+  lock.unlock();
+  backpropagate(graph, totals);
+
+  std::vector<Tensor> results;
+  for (const UOp& target : targets) {
+    // Not through `define`, which would walk the whole graph again for each.
+    auto cell = new_cell(device_of(target));
+    cell->tracked = true;
+    cell->trace = cell_of(value).trace;
+    cell->definition = totals[cell_of(target).tensor];
+    results.push_back(cell->definition ? hold(value_of(cell, target.dtype(), target.shape())) : Tensor());
+  }
+  return results;
+}
+
+Tensor param(const Tensor& value) {
+  require_float("param", graph_of(value));
+  Tensor parameter = value.clone();
+  Cell& cell = cell_of(graph_of(parameter));
+  cell.parameter = cell.tracked = true;
+  if (current_trace_id() == 0) thread_state().new_parameters.push_back(Access::state(parameter));
+  return parameter;
+}
+
+std::vector<Tensor> grad(const Tensor& loss, const std::vector<Tensor>& wrt) {
+  std::vector<Tensor> results = gradients("grad", loss, wrt);
+  for (size_t i = 0; i < results.size(); ++i) {
+    const UOp target = graph_of(wrt[i]);
+    if (!results[i].defined()) results[i] = result("grad", filled(target.shape(), target.dtype(), 0), &device_of(target));
+  }
+  return results;
+}
+
+std::vector<Tensor> grad(const Tensor& loss, std::initializer_list<Tensor> wrt) { return grad(loss, std::vector(wrt)); }
+Tensor grad(const Tensor& loss, const Tensor& wrt) { return grad(loss, {wrt})[0]; }
+
+}  // namespace mind

@@ -1,0 +1,76 @@
+#include "tensor/history.h"
+
+#include "mind/error.h"
+#include "support/format.h"
+#include "uop/build.h"
+#include "uop/rewrite.h"
+
+namespace mind::detail {
+namespace {
+
+using namespace uop;
+
+constexpr const char* was_assigned =
+    "the loss was computed from a parameter that has since been assigned; compute the loss again";
+
+std::shared_ptr<Cell> new_memento(const UOp& like, UOp recalled, const char* lost) {
+  auto memento = new_cell(*cell_of(like).device);
+  memento->recalled = std::move(recalled);
+  memento->lost = lost;
+  return memento;
+}
+
+UOp memento_of_parameter(const UOp& value) {
+  Cell& cell = cell_of(value);
+  std::shared_ptr<Cell> memento = cell.memento.lock();
+  if (!memento) cell.memento = memento = new_memento(value, cell.superseded ? UOp() : value, was_assigned);
+  return value_of(memento, value.dtype(), value.shape());
+}
+
+/// What a tracked Value that is no parameter stands for.
+UOp opened(const UOp& node) {
+  if (!node.is(Op::Value) || !cell_of(node).tracked || cell_of(node).parameter) return {};
+  const Cell& cell = cell_of(node);
+  return make(Op::Mark, {cell.definition ? cell.definition : cell.history}, Serial{cell.tensor});
+}
+
+}  // namespace
+
+void record_histories(const UOps& values) {
+  UOps tracked, definitions;
+  for (const UOp& value : values) {
+    const Cell& cell = cell_of(value);
+    if (!cell.tracked || cell.parameter || !cell.definition) continue;
+    tracked.push_back(value);
+    definitions.push_back(cell.definition);
+  }
+  if (tracked.empty()) return;
+  // Earlier histories are leaves here, so the cost is that of the part that was just computed.
+  const UOp graphs = rewrite(tuple(definitions), [](const UOp& node) {
+    return node.is(Op::Value) && cell_of(node).parameter ? memento_of_parameter(node) : opened(node);
+  });
+  for (size_t i = 0; i < tracked.size(); ++i) {
+    const UOp& value = tracked[i];
+    cell_of(value).history = value_of(new_memento(value, graphs[i], nullptr), value.dtype(), value.shape());
+  }
+}
+
+UOp recall(const UOp& value) {
+  return rewrite(value, [](const UOp& node) {
+    if (!node.is(Op::Value)) return UOp();
+    const Cell& cell = cell_of(node);
+    if (cell.lost != nullptr && !cell.recalled) support::fail<Error>("grad: {}", cell.lost);
+    return cell.recalled ? cell.recalled : opened(node);
+  });
+}
+
+void supersede(Cell& parameter) {
+  parameter.superseded = true;
+  if (const auto memento = parameter.memento.lock()) memento->recalled = {};
+}
+
+UOp lost_history(const UOp& like, const char* reason) {
+  return value_of(new_memento(like, {}, reason), like.dtype(), like.shape());
+}
+
+}  // namespace mind::detail

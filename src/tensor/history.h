@@ -1,0 +1,23 @@
+// What `grad` needs to know of tensors that have been computed: their graph and its leaves, but no activations, and no
+// hold on a parameter's old values.
+#pragma once
+
+#include "tensor/cell.h"
+
+namespace mind::detail {
+
+// The caller of each holds `lock_cells`.
+
+/// Gives each tracked Value its history. Call it before their definitions are dropped.
+void record_histories(const UOps& values);
+
+/// One graph from the parameters to `value`, with a Mark for each tensor on the way. Throws if part of it is lost.
+UOp recall(const UOp& value);
+
+/// The parameter no longer has this value.
+void supersede(Cell& parameter);
+
+/// A history that makes `grad` throw with this reason.
+UOp lost_history(const UOp& like, const char* reason);
+
+}  // namespace mind::detail

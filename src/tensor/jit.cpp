@@ -1,0 +1,145 @@
+// Finds the recording for a call, or makes it.
+#include <algorithm>
+
+#include "jit/recent.h"
+#include "tensor/check.h"
+#include "tensor/replay.h"
+#include "tensor/thread_state.h"
+#include "uop/build.h"
+
+namespace mind::detail {
+namespace {
+
+using namespace uop;
+
+/// What a call's arguments look like.
+struct Signature {
+  std::vector<uint64_t> words;
+  std::vector<int64_t> symbols;
+  /// With symbols for the dynamic axes. Left empty if there are none.
+  std::vector<UOps> shapes;
+};
+
+void bind_dynamic_axes(const std::vector<DynamicAxis>& axes, Signature& signature) {
+  std::vector<std::string_view> names;
+  for (const auto& [argument, given_axis, max, min, name] : axes) {
+    if (argument < 0 || argument >= std::ssize(signature.shapes)) {
+      fail<ShapeError>("jit: dynamic axis '{}' is of tensor {}, but there are {}", name, argument, signature.shapes.size());
+    }
+    UOps& shape = signature.shapes[argument];
+    const int rank = static_cast<int>(shape.size());
+    if (given_axis < -rank || given_axis >= rank) {
+      fail<ShapeError>("jit: tensor {} has no axis {} to be dynamic axis '{}'", argument, given_axis, name);
+    }
+    UOp& extent = shape[given_axis < 0 ? given_axis + rank : given_axis];
+    const int64_t value = extent.bounds().max;
+    if (value < min || value > max) {
+      fail<ShapeError>("jit: dynamic axis '{}' is {}, outside its bounds {} to {}", name, value, min, max);
+    }
+    const auto slot = static_cast<size_t>(std::ranges::find(names, name) - names.begin());
+    if (slot == names.size()) names.push_back(name), signature.symbols.push_back(value);
+    if (signature.symbols[slot] != value) {
+      fail<ShapeError>("jit: dynamic axis '{}' is both {} and {}", name, signature.symbols[slot], value);
+    }
+    // An empty axis gets a trace of its own, so that kernels may count on a symbol being at least 1.
+    const DynamicAxis& first = *std::ranges::find(axes, name, &DynamicAxis::name);
+    const Variable variable{name, static_cast<int>(slot), std::max<int64_t>(first.min, 1), first.max};
+    if (value > 0 && variable.min < variable.max) extent = make(Op::Symbol, {}, variable);
+  }
+}
+
+Signature signature_of(const Flat& arguments, const JitOptions& options) {
+  const std::vector<Tensor>& tensors = arguments.tensors;
+  Signature signature;
+  if (!options.dynamic.empty()) {
+    for (const Tensor& tensor : tensors) signature.shapes.push_back(graph_of(tensor).shape());
+    bind_dynamic_axes(options.dynamic, signature);
+  }
+  signature.words.reserve(arguments.words.size() + 4 * tensors.size());
+  signature.words = arguments.words;
+  for (size_t i = 0; i < tensors.size(); ++i) {
+    const UOp value = graph_of(tensors[i]);
+    const Cell& cell = cell_of(value);
+    const auto is_this = [&](const Tensor& other) { return Access::state(other) == Access::state(tensors[i]); };
+    const auto first_passed_as = static_cast<uint64_t>(std::ranges::find_if(tensors, is_this) - tensors.begin());
+    signature.words.insert(signature.words.end(),
+                           {(signature.shapes.empty() ? value[0] : tuple(signature.shapes[i]))->hash,
+                            reinterpret_cast<uintptr_t>(cell.device), first_passed_as,
+                            uint64_t(value.dtype()) * 4 + (cell.parameter ? 2 : 0) + (cell.number ? 1 : 0)});
+  }
+  return signature;
+}
+
+/// An argument that is also captured must be the one tensor under both names, in the recording as in the call.
+bool suits(const Recording& recording, const std::vector<Tensor>& arguments) {
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const std::shared_ptr<TensorState>&state = Access::state(arguments[i]), &expected = recording.also_captured[i];
+    if (expected ? state != expected : std::ranges::count(recording.tensors, state) > 0) return false;
+  }
+  return true;
+}
+
+/// Almost always one. More differ in which arguments are also captured.
+using Recordings = std::vector<std::shared_ptr<const Recording>>;
+
+}  // namespace
+
+struct Traces::State {
+  explicit State(JitOptions given) : options(std::move(given)), recordings(options.max_traces) {}
+
+  std::shared_ptr<const Recording> find(const support::Digest& key, const std::vector<Tensor>& arguments) {
+    const std::lock_guard lock(recordings_mutex);
+    if (const auto candidates = recordings.find(key)) {
+      for (const auto& recording : *candidates) {
+        if (suits(*recording, arguments)) return recording;
+      }
+    }
+    return nullptr;
+  }
+
+  void keep(const support::Digest& key, std::shared_ptr<const Recording> recording) {
+    const std::lock_guard lock(recordings_mutex);
+    auto candidates = recordings.find(key);
+    if (!candidates) recordings.insert(key, candidates = std::make_shared<Recordings>());
+    if (candidates->size() == options.max_traces) candidates->erase(candidates->begin());
+    candidates->push_back(std::move(recording));
+  }
+
+  const JitOptions options;
+  const std::shared_ptr<exec::Context> context = shared_current_context();
+  /// The user's function runs on one thread at a time, and doesn't hold up replays.
+  std::mutex tracing_mutex, recordings_mutex;
+  exec::Recent<support::Digest, std::shared_ptr<Recordings>, support::DigestHash> recordings;
+};
+
+Traces::Traces(JitOptions options) {
+  if (options.max_traces == 0) throw Error("jit: max_traces must be at least 1");
+  for (const DynamicAxis& axis : options.dynamic) {
+    if (axis.min < 0 || axis.min > axis.max || axis.max > int64_t{1} << 40) {
+      fail<ShapeError>("jit: dynamic axis '{}' cannot have the bounds {} to {}", axis.name, axis.min, axis.max);
+    }
+  }
+  state_ = std::make_shared<State>(std::move(options));
+}
+
+Flat Traces::call(Flat arguments, const std::function<Flat(Flat)>& body) const {
+  if (current_trace_id() != 0) return body(std::move(arguments));
+  Signature signature = signature_of(arguments, state_->options);
+  const support::Digest key = support::digest(signature.words.data(), signature.words.size() * sizeof(uint64_t));
+  std::shared_ptr<const Recording> recording = state_->find(key, arguments.tensors);
+  if (!recording) {
+    const std::lock_guard lock(state_->tracing_mutex);
+    recording = state_->find(key, arguments.tensors);
+    if (!recording) {
+      for (size_t i = signature.shapes.size(); i < arguments.tensors.size(); ++i) {
+        signature.shapes.push_back(graph_of(arguments.tensors[i]).shape());
+      }
+      const Runtime::Scope scope = Access::enter(state_->context);
+      recording = std::make_shared<Recording>(Trace().record(arguments, signature.shapes, body));
+      state_->keep(key, recording);
+    }
+  }
+  return replay(*recording, arguments.tensors, std::move(signature.symbols), state_->context);
+}
+
+}  // namespace mind::detail

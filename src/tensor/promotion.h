@@ -1,0 +1,21 @@
+// PyTorch's rules for the type of a result.
+#pragma once
+
+#include <span>
+
+#include "tensor/access.h"
+
+namespace mind::detail {
+
+DType promote(const char* operation, DType a, DType b);
+
+/// The higher kind wins (bool, integer, float). Within a kind, tensors with axes come first, then those without, and
+/// numbers last.
+DType result_type(const char* operation, std::span<const Operand* const> operands);
+
+/// What an operation on this type computes in.
+inline DType widened(DType dtype) { return uop::is_small_float(dtype) ? f32 : dtype; }
+/// The result of an operation that only floats have.
+inline DType floating(DType dtype) { return uop::is_float(dtype) ? dtype : f32; }
+
+}  // namespace mind::detail

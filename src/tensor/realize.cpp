@@ -1,0 +1,186 @@
+#include "tensor/realize.h"
+
+#include <algorithm>
+
+#include "device/registry.h"
+#include "support/float_scope.h"
+#include "tensor/check.h"
+#include "tensor/faults.h"
+#include "tensor/history.h"
+#include "tensor/snapshot.h"
+#include "tensor/thread_state.h"
+#include "tensor/trace.h"
+#include "uop/build.h"
+#include "uop/evaluate.h"
+#include "uop/tensors.h"
+
+namespace mind {
+namespace detail {
+namespace {
+
+using namespace uop;
+
+size_t bytes_in(const UOp& value) { return exec::bytes_of(elements_of(value).bounds().max, value.dtype()); }
+
+void run_plan(UOps values, device::Device& device) {
+  auto lock = lock_cells();
+  const Snapshot snapshot(std::move(values));
+  lock.unlock();
+
+  exec::Context& context = current_context();
+  const support::Digest key = snapshot.key(device);
+  std::shared_ptr<const exec::Plan> plan = context.find_plan(key);
+  if (!plan) context.keep_plan(key, plan = exec::make_plan(snapshot.request(), device, context));
+  std::vector<exec::StoragePtr> results = plan->run(context, snapshot.arguments());
+
+  lock.lock();
+  record_histories(snapshot.outputs());
+  for (size_t i = 0; i < results.size(); ++i) {
+    Cell& cell = cell_of(snapshot.outputs()[i]);
+    if (!cell.storage) cell.storage = std::move(results[i]);  // another thread may have been first
+    cell.definition = {};
+  }
+}
+
+void compute_only(const UOps& values) {
+  std::vector<std::pair<device::Device*, UOps>> by_device;
+  UOpSet seen;
+  for (const UOp& value : values) {
+    const auto lock = lock_cells();
+    Cell& cell = cell_of(value);
+    if (cell.storage || !seen.insert(value).second) continue;
+    if (cell.number) {
+      cell.storage = cell_of(upload(&*cell.number, value.dtype(), {}, *cell.device)).storage;
+      continue;
+    }
+    auto group = std::ranges::find(by_device, cell.device, &std::pair<device::Device*, UOps>::first);
+    if (group == by_device.end()) group = by_device.insert(group, {cell.device, {}});
+    group->second.push_back(value);
+  }
+  for (auto& [device, group] : by_device) run_plan(std::move(group), *device);
+}
+
+/// Empties the list first: what fails to compute stays lazy, and must not fail every later computation too.
+UOps take_values(std::vector<std::weak_ptr<TensorState>>& waiting) {
+  UOps values;
+  for (const auto& weak : std::exchange(waiting, {})) {
+    const auto state = weak.lock();
+    const auto lock = lock_cells();
+    if (state) values.push_back(state->value);
+  }
+  return values;
+}
+
+}  // namespace
+
+void compute(UOps values) {
+  ThreadState& thread = thread_state();
+  compute_only(take_values(thread.new_parameters));
+  std::ranges::move(take_values(thread.assigned), std::back_inserter(values));
+  compute_only(values);
+}
+
+void download(const UOp& value, void* destination) {
+  Cell& cell = cell_of(value);
+  if (cell.trace != 0) {
+    throw TraceError("a value that depends on a traced function's arguments, captures or random draws cannot be read "
+                     "while tracing, since replay would not see it change; return it instead, or select with where()");
+  }
+  if (cell.number) {
+    compute({});
+    uop::write_element(destination, value.dtype(), 0, *cell.number);
+  } else {
+    compute({value});
+    if (bytes_in(value) > 0) cell.device->download(destination, cell.storage->address(), bytes_in(value));
+  }
+  throw_faults();
+}
+
+UOp upload(const void* data, DType dtype, const UOps& shape, device::Device& device) {
+  UOp value = value_of(new_cell(device), dtype, shape);
+  exec::StoragePtr& storage = cell_of(value).storage = current_context().allocate(device, bytes_in(value));
+  if (bytes_in(value) > 0) device.upload(storage->address(), data, bytes_in(value));
+  return value;
+}
+
+void replace_value(TensorState& state, std::shared_ptr<Cell> cell) {
+  Cell& old = cell_of(state.value);
+  cell->parameter = cell->tracked = old.parameter;
+  if (old.parameter) {
+    cell->tensor = old.tensor;
+    supersede(old);
+  }
+  state.value = value_of(std::move(cell), state.value.dtype(), state.value.shape());
+}
+
+void rebind(const Tensor& tensor, const UOp& definition) {
+  ThreadState& thread = thread_state();
+  const std::shared_ptr<TensorState> state = thread.trace != nullptr ? thread.trace->local(tensor) : Access::state(tensor);
+  std::shared_ptr<Cell> cell = define("assign", definition, &device_of(graph_of(tensor)));
+  const auto lock = lock_cells();
+  replace_value(*state, std::move(cell));
+  if (thread.trace == nullptr) thread.assigned.push_back(state);
+}
+
+}  // namespace detail
+
+using namespace detail;
+
+void Tensor::assign(const Tensor& value) const& {
+  const UOp old = graph_of(*this), wanted = graph_of(value);
+  if (old.shape() != wanted.shape()) {
+    fail<ShapeError>("assign: shapes differ, {} != {}", shape_text(old), shape_text(wanted));
+  }
+  require_same_dtype("assign", old, wanted);
+  if (&device_of(old) != &device_of(wanted)) {
+    fail<DeviceError>("assign: devices differ, {} != {}; move the value with to()", device().name(), value.device().name());
+  }
+  // A second assignment starts a new step. Computing the last one now keeps the graph from growing with each.
+  const auto is_this = [&](const std::weak_ptr<TensorState>& waiting) { return waiting.lock() == state_; };
+  if (current_trace_id() == 0 && std::ranges::any_of(thread_state().assigned, is_this)) compute({});
+  rebind(*this, unless_faulted(wanted, old));
+}
+
+void Tensor::assign(const Tensor& value) const&& {
+  if (state_.use_count() == 1) {
+    throw Error("assign: nothing else names this tensor, so assigning it could have no effect; a slice is a value, "
+                "not an alias: use assign_slice");
+  }
+  assign(value);
+}
+
+Tensor Tensor::realize() const {
+  mind::realize({*this});
+  return *this;
+}
+
+void realize(const std::vector<Tensor>& tensors) {
+  UOps values;
+  for (const Tensor& tensor : tensors) values.push_back(graph_of(tensor));
+  if (current_trace_id() == 0) compute(std::move(values));
+}
+
+void synchronize() {
+  if (current_trace_id() != 0) return;
+  compute({});
+  for (device::Device* device : device::opened_devices()) device->synchronize();
+  throw_faults();
+}
+
+size_t Tensor::readable_size() const { return static_cast<size_t>(numel()); }
+
+void Tensor::read(DType dtype, void* destination, bool single) const {
+  const UOp value = graph_of(*this);
+  const int64_t size = numel();
+  if (single && size != 1) fail<ShapeError>("item: {} has {} elements, not one", shape_text(value), size);
+  if (value.dtype() == dtype) return download(value, destination);
+  std::vector<std::byte> raw(bytes_in(value));
+  download(value, raw.data());
+  const support::StrictFloatScope strict;
+  uop::Evaluator convert({uop::cast(uop::operand(value.dtype(), 0), dtype)});
+  for (int64_t i = 0; i < size; ++i) {
+    uop::write_element(destination, dtype, i, convert(std::array{uop::read_element(raw.data(), value.dtype(), i)})[0]);
+  }
+}
+
+}  // namespace mind

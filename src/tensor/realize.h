@@ -1,0 +1,22 @@
+// Computing values, and changing which value a tensor has.
+#pragma once
+
+#include "tensor/access.h"
+
+namespace mind::detail {
+
+/// Gives each Value its storage, with one plan for each device. What this thread has assigned is computed too.
+void compute(UOps values);
+
+/// Computes the Value, waits, and throws IndexError if an index was out of range.
+void download(const UOp& value, void* destination);
+
+UOp upload(const void* data, DType dtype, const UOps& shape, device::Device& device);
+
+/// Makes `cell` the tensor's value, without history. A parameter stays one. The caller holds `lock_cells`.
+void replace_value(TensorState& state, std::shared_ptr<Cell> cell);
+
+/// `assign`, with no checks, and whatever faults there may have been.
+void rebind(const Tensor& tensor, const UOp& definition);
+
+}  // namespace mind::detail

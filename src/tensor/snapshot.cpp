@@ -1,0 +1,122 @@
+#include "tensor/snapshot.h"
+
+#include <algorithm>
+
+#include "uop/build.h"
+
+namespace mind::detail {
+namespace {
+
+using namespace uop;
+
+/// A loop such as `x = f(x); print(sum(x))` never asks for x itself. After this many rounds it is kept anyway, so that
+/// the work of a round stays the same.
+constexpr int oldest_generation = 3;
+
+bool is_lazy(const UOp& node) { return node.is(Op::Value) && cell_of(node).definition; }
+bool is_transparent(const UOp& node) { return node.is(Op::Mark) || node.is(Op::Detach); }
+
+}  // namespace
+
+Snapshot::Snapshot(UOps outputs) : outputs_(std::move(outputs)) {
+  for (size_t i = 0; i < outputs_.size(); ++i) {  // NOLINT(modernize-loop-convert): the walk may add to them
+    walk(UOp(outputs_[i]));
+    roots_.push_back(entry_of_.at(outputs_[i].get()));
+  }
+  words_.insert(words_.end(), roots_.begin(), roots_.end());
+  words_.push_back(roots_.size());
+}
+
+void Snapshot::walk(const UOp& root) {
+  struct Frame {
+    const UOp& node;
+    std::span<const UOp> waiting;
+    bool seen_before;  // by an earlier computation, as is all below it
+  };
+  std::vector<Frame> stack;
+  const auto enter = [&](const UOp& node, bool below_seen) {
+    if (entry_of_.contains(node.get())) return;
+    if (!is_lazy(node)) return stack.push_back({node, node.sources(), below_seen});
+    const Cell& cell = cell_of(node);
+    if (!below_seen && cell.generation >= oldest_generation && std::ranges::count(outputs_, node) == 0) {
+      outputs_.push_back(node);
+    }
+    stack.push_back({node, {&cell.definition, 1}, below_seen || cell.generation > 0});
+  };
+  enter(root, false);
+  while (!stack.empty()) {
+    Frame& frame = stack.back();
+    if (!frame.waiting.empty()) {
+      enter(std::exchange(frame.waiting, frame.waiting.subspan(1)).front(), frame.seen_before);
+      continue;
+    }
+    const UOp& node = frame.node;
+    const size_t entry = is_lazy(node)          ? add_definition(cell_of(node))
+                         : is_transparent(node) ? entry_of_.at(node[0].get())
+                                                : add(node);
+    entry_of_[node.get()] = entry;
+    stack.pop_back();
+  }
+}
+
+size_t Snapshot::add_definition(Cell& cell) {
+  const size_t entry = entry_of_.at(cell.definition.get());
+  int& age = entries_[entry].age;
+  if (cell.generation == 0) {
+    cell.generation = age + 1;
+  } else {
+    age = std::max(age, cell.generation);
+  }
+  return entry;
+}
+
+size_t Snapshot::add(const UOp& node) {
+  Entry entry{node, sources_.size()};
+  uint64_t detail = 0;
+  if (!node.is(Op::Value)) {
+    detail = hash_of(node->payload);
+  } else if (const Cell& cell = cell_of(node); cell.number) {
+    detail = 1;
+    numbers_.push_back(node);
+    arguments_.numbers.push_back(*cell.number);
+  } else {
+    inputs_.push_back(node);
+    arguments_.inputs.push_back({cell.storage});
+  }
+  words_.insert(words_.end(), {node.sources().size() << 16 | size_t(node.dtype()) << 8 | size_t(node.op()), detail});
+  for (const UOp& source : node.sources()) {
+    sources_.push_back(entry_of_.at(source.get()));
+    words_.push_back(sources_.back());
+    entry.age = std::max(entry.age, entries_[sources_.back()].age);
+  }
+  entries_.push_back(std::move(entry));
+  return entries_.size() - 1;
+}
+
+support::Digest Snapshot::key(const device::Device& device) const {
+  support::Digest key = support::digest(words_.data(), words_.size() * sizeof(uint64_t));
+  key.high ^= support::digest(device.name()).high;
+  return key;
+}
+
+exec::Request Snapshot::request() const {
+  exec::Request request;
+  UOps built;
+  int numbers = 0;
+  for (const auto& [node, first_source, age] : entries_) {
+    UOps sources;
+    for (size_t i = 0; i < node.sources().size(); ++i) sources.push_back(built[sources_[first_source + i]]);
+    if (!node.is(Op::Value)) {
+      built.push_back(node.with(std::move(sources)));
+    } else if (cell_of(node).number) {
+      built.push_back(make(Op::Number, node.type(), {}, Slot{numbers++}));
+    } else {
+      built.push_back(make(Op::Input, node.type(), sources, Slot{static_cast<int>(request.inputs.size())}));
+      request.inputs.push_back(built.back());
+    }
+  }
+  for (const size_t root : roots_) request.outputs.push_back(built[root]);
+  return request;
+}
+
+}  // namespace mind::detail

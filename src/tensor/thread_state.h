@@ -1,0 +1,40 @@
+// What the front end keeps for each thread.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "mind/runtime.h"
+#include "mind/tensor.h"
+#include "tensor/cell.h"
+
+namespace mind::detail {
+
+class Trace;
+
+/// The first index fault on a device, as an i64 scalar that `faults.h` keeps.
+struct FaultFlag {
+  device::Device* device;
+  Tensor flag;
+  /// The flag's value while nothing could have set it.
+  UOp clear;
+};
+
+struct ThreadState {
+  /// Innermost last. One that has expired belonged to a Scope that is gone.
+  std::vector<std::weak_ptr<Runtime>> runtimes;
+  Trace* trace = nullptr;
+  /// Tensors that are still to be computed, by the next computation: new parameters first, by themselves, so that
+  /// initialisation stays out of the plan of a first step; assignments along with it, to share its work.
+  std::vector<std::weak_ptr<TensorState>> new_parameters, assigned;
+  std::vector<FaultFlag> faults;
+};
+
+ThreadState& thread_state();
+
+const std::shared_ptr<exec::Context>& shared_current_context();
+inline exec::Context& current_context() { return *shared_current_context(); }
+/// 0 outside a trace.
+uint64_t current_trace_id();
+
+}  // namespace mind::detail

@@ -1,0 +1,26 @@
+// Sliding windows over the last axes of a tensor, as convolution and pooling take them.
+#pragma once
+
+#include "tensor/access.h"
+
+namespace mind::detail {
+
+/// How windows move along one spatial axis.
+struct Slide {
+  int64_t size, stride, padding, dilation;
+  int64_t span() const { return (size - 1) * dilation + 1; }
+};
+
+/// One number for all of `count` axes, or one for each. None may be below `least`.
+std::vector<int64_t> per_axis(const char* operation, const char* option, const Axes& given, size_t count, int least);
+
+/// Throws unless a window fits into each padded axis.
+void check_windows(const char* operation, const UOp& x, const std::vector<Slide>& slides);
+
+/// [..., spatial...] to [..., positions..., window...], padded with `fill`.
+UOp windows(UOp x, const std::vector<Slide>& slides, const UOp& fill);
+
+/// Puts `step - 1` zeros between neighbours.
+UOp dilate(const UOp& x, int axis, int64_t step);
+
+}  // namespace mind::detail
