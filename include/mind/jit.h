@@ -108,7 +108,8 @@ class Traces {
 template <class F>
 class Traced {
  public:
-  Traced(F function, JitOptions options) : function_(std::make_shared<F>(std::move(function))), traces_(std::move(options)) {}
+  Traced(F function, JitOptions options)
+      : function_(std::make_shared<F>(std::move(function))), traces_(std::move(options)) {}
 
   template <class... Arguments>
   auto operator()(const Arguments&... arguments) const {
@@ -152,7 +153,8 @@ template <class F, class... Parameters>
 class TypedTraced : Traced<F> {
  public:
   using Traced<F>::Traced;
-  auto operator()(const std::conditional_t<std::is_same_v<Parameters, Tensor>, TensorArgument, Parameters>&... arguments) const {
+  auto operator()(
+      const std::conditional_t<std::is_same_v<Parameters, Tensor>, TensorArgument, Parameters>&... arguments) const {
     return this->template call<Parameters...>(static_cast<const Parameters&>(arguments)...);
   }
 };

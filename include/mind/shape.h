@@ -92,7 +92,9 @@ class Axes : public detail::List<int> {
   Axes(bool) = delete;
   Axes(std::initializer_list<int> axes) { items_ = axes; }
   template <class Range>
-    requires requires(const Range& range) { requires detail::Integer<std::remove_cvref_t<decltype(*std::begin(range))>>; }
+    requires requires(const Range& range) {
+      requires detail::Integer<std::remove_cvref_t<decltype(*std::begin(range))>>;
+    }
   Axes(const Range& axes) {
     for (const auto axis : axes) add(axis);
   }

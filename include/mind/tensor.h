@@ -128,7 +128,8 @@ struct Literal {
 
 template <class T, class List>
 Tensor from_literal(List items) {
-  using Element = std::conditional_t<std::is_floating_point_v<T>, float, std::conditional_t<std::is_same_v<T, bool>, bool, int64_t>>;
+  using Element = std::conditional_t<std::is_floating_point_v<T>, float,
+                                     std::conditional_t<std::is_same_v<T, bool>, bool, int64_t>>;
   Literal<Element> literal;
   literal.add(items, 0);
   return from_host(literal.values.data(), literal.values.size(), dtype_of<Element>, literal.shape);

@@ -87,10 +87,17 @@ Generated generate(const UOp& scheduled, const Transformer& optimized, const Tar
     kernel = checked(name, run(kernel, target), run == legalize ? Level::lowered : Level::kernel);
   }
 
-  Generated result{.name = {}, .text = {}, .parameters = {}, .shards = index(1), .workgroup = {1, 1},
-                   .scratch_bytes = 0, .flops = 0, .bytes = 0};
+  Generated result{.name = {},
+                   .text = {},
+                   .parameters = {},
+                   .shards = index(1),
+                   .workgroup = {1, 1},
+                   .scratch_bytes = 0,
+                   .flops = 0,
+                   .bytes = 0};
   describe_launch(optimized.kernel(), target, count_work(scheduled), result);
-  result.flops = count_operations(scheduled, [](const UOp& at) { return is_elementwise(at.op()) && is_float(at.dtype()); });
+  result.flops =
+      count_operations(scheduled, [](const UOp& at) { return is_elementwise(at.op()) && is_float(at.dtype()); });
   for (const UOp& buffer : find_all(scheduled, Op::Buffer)) {
     result.bytes += static_cast<double>(buffer[0].bounds().max) * size_of(buffer.dtype());
   }

@@ -75,7 +75,9 @@ Storage::~Storage() {
 }
 
 Context::Context(RuntimeConfig config)
-    : config_(resolved(std::move(config))), default_device_(&device::find(config_.device)), next_draw_{config_.seed, 0} {
+    : config_(resolved(std::move(config))),
+      default_device_(&device::find(config_.device)),
+      next_draw_{config_.seed, 0} {
   memory_->limit = std::min<uint64_t>(config_.max_memory_mb, uint64_t{1} << 43) << 20;
 }
 

@@ -47,7 +47,8 @@ class Folder {
     if (items.size() <= block) return one_block(items);
     std::vector<Bits> partials;
     for (size_t start = 0; start < items.size(); start += block) {
-      std::ranges::copy(one_block(items.subspan(start, std::min(block, items.size() - start))), back_inserter(partials));
+      std::ranges::copy(one_block(items.subspan(start, std::min(block, items.size() - start))),
+                        back_inserter(partials));
     }
     return in_blocks(partials);
   }
@@ -119,8 +120,9 @@ class Run {
       case Op::Gather: gather(node.as<Along>().axis, *operands[0], *operands[1], *result); break;
       case Op::Scatter: scatter(node.as<Along>().axis, operands, *result); break;
       case Op::Contract:
-        (node.dtype() == f32 ? multiply<float> : node.dtype() == f64 ? multiply<double> : multiply<uint64_t>)(
-            *operands[0], *operands[1], *result);
+        (node.dtype() == f32   ? multiply<float>
+         : node.dtype() == f64 ? multiply<double>
+                               : multiply<uint64_t>)(*operands[0], *operands[1], *result);
         break;
       default: map(node, operands, *result);
     }
@@ -151,7 +153,8 @@ class Run {
 
   Array leaf(const UOp& node) const {
     if (node.is(Op::Input)) {
-      return std::make_shared<HostArray>(HostArray{node.dtype(), shape_of(node), arguments_.inputs[slot_of(node)].storage});
+      return std::make_shared<HostArray>(
+          HostArray{node.dtype(), shape_of(node), arguments_.inputs[slot_of(node)].storage});
     }
     Array array = allocate(node.dtype(), shape_of(node));
     for (int64_t i = 0, size = array->size(); i < size; ++i) {
@@ -237,7 +240,8 @@ class Run {
   }
 
   /// The position in `table` of the element that differs from `position` in `indices` only by having `index` on `axis`.
-  static int64_t redirected(int axis, const HostArray& indices, int64_t position, const HostArray& table, int64_t index) {
+  static int64_t redirected(int axis, const HostArray& indices, int64_t position, const HostArray& table,
+                            int64_t index) {
     const int64_t inner = indices.product(axis + 1, indices.shape.size());
     return (position / inner / indices.shape[axis] * table.shape[axis] + index) * inner + position % inner;
   }

@@ -105,7 +105,8 @@ class CompiledPlan final : public Plan {
       } else if (array.donor && arguments.inputs[*array.donor].disposable) {
         outputs.push_back(arguments.inputs[*array.donor].storage);
       } else {
-        outputs.push_back(context.allocate(device_, bytes_of(evaluate(array.elements, arguments.symbols), array.dtype)));
+        outputs.push_back(
+            context.allocate(device_, bytes_of(evaluate(array.elements, arguments.symbols), array.dtype)));
       }
     }
     return outputs;

@@ -178,7 +178,8 @@ class Emitter {
     }
     if (first.is(Op::Scan)) {
       const Element row{{own.indices.begin(), own.indices.end() - 1}, own.needed};
-      schedule_.kernels.push_back(builder.finish(nest(loops_of(row, ~AxisSet()), {builder.scan_loop(first, stored, row)})));
+      schedule_.kernels.push_back(
+          builder.finish(nest(loops_of(row, ~AxisSet()), {builder.scan_loop(first, stored, row)})));
     } else {
       by_row.push_back(nest(loops_of(own, ~cluster.rows), by_element));
       schedule_.kernels.push_back(builder.finish(nest(loops_of(own, cluster.rows), by_row)));

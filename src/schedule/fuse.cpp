@@ -120,7 +120,9 @@ class Fuser {
   std::optional<size_t> merge(size_t later_kernel, size_t earlier_kernel) {
     if (later_kernel == earlier_kernel) return later_kernel;
     Draft &later = drafts_[later_kernel], &earlier = drafts_[earlier_kernel];
-    const auto is_simple = [](const Draft& draft) { return !draft.closed && !draft.contracts && draft.reductions == 0; };
+    const auto is_simple = [](const Draft& draft) {
+      return !draft.closed && !draft.contracts && draft.reductions == 0;
+    };
     if (earlier.deadline <= later.position || !is_simple(earlier) || !is_simple(later) ||
         earlier.operands + later.operands > most_operands / 2) {
       return std::nullopt;

@@ -13,9 +13,8 @@ using namespace uop;
 /// The Loads or Stores of `array`.
 UOps accesses(const Kernel& kernel, Op op, int array) {
   UOps found = find_all(kernel.body, op);
-  std::erase_if(found, [&](const UOp& access) {
-    return kernel.arrays[storage_of(access[0]).as<Binding>().slot] != array;
-  });
+  std::erase_if(found,
+                [&](const UOp& access) { return kernel.arrays[storage_of(access[0]).as<Binding>().slot] != array; });
   return found;
 }
 

@@ -16,7 +16,8 @@ namespace {
 using namespace uop;
 
 const CompositeKind& kind_of(const UOp& composite) {
-  const std::array kinds{&relu_kind, &sigmoid_kind, &softmax_kind, &log_softmax_kind, &label_loss_kind, &convolution_kind};
+  const std::array kinds{&relu_kind,        &sigmoid_kind,    &softmax_kind,
+                         &log_softmax_kind, &label_loss_kind, &convolution_kind};
   return **std::ranges::find(kinds, composite.as<Named>().name, &CompositeKind::name);
 }
 
@@ -79,7 +80,8 @@ UOp window_adjoint(const UOp& y, const UOp& g) {
   if (dilation == 1 && stride >= size) {  // the windows tile the axis, so each element has one gradient at most
     UOps shape = x.shape();
     shape[axis] = y.shape()[axis] * stride;
-    const UOp tiles = pad(move_axis(g, last, axis + 1), axis + 1, index(0), index(stride - size), constant(g.dtype(), 0));
+    const UOp tiles =
+        pad(move_axis(g, last, axis + 1), axis + 1, index(0), index(stride - size), constant(g.dtype(), 0));
     return unslice(reshape(tiles, shape), x, axis, index(0), 1);
   }
   UOp total;
@@ -135,7 +137,7 @@ UOp reduce_adjoint(const UOp& y, const UOp& gradient) {
     case Op::Add: return g;
     case Op::Mul: return product_adjoint(x, g);
     case Op::Where: return where(equal(reduction[2], spread(get(reduction, 1))), g, 0);  // select_extreme
-    default: {  // ties share it
+    default: {                                                                           // ties share it
       const UOp wins = cast(equal(x, spread(y)) | is_nan(x), x.dtype());
       return g / reduce_rows(Op::Add, wins) * wins;
     }
@@ -165,11 +167,14 @@ UOp adjoint(const UOp& node, const UOp& gradient, size_t source) {
   switch (node.op()) {
     case Op::Composite: return kind_of(node).adjoint(node, gradient, source);
     case Op::Concat: return concat_adjoint(node, gradient, source);
-    case Op::Contract: return source == 0 ? contract(gradient, transpose(node[1])) : contract(transpose(node[0]), gradient);
-    case Op::Gather: return make(Op::Scatter, {filled(node[0].shape(), node.dtype(), 0), node[1], gradient}, node->payload);
+    case Op::Contract:
+      return source == 0 ? contract(gradient, transpose(node[1])) : contract(transpose(node[0]), gradient);
+    case Op::Gather:
+      return make(Op::Scatter, {filled(node[0].shape(), node.dtype(), 0), node[1], gradient}, node->payload);
     case Op::Scatter: return source == 0 ? gradient : make(Op::Gather, {gradient, node[1]}, node->payload);
     case Op::Get:
-      return node[0].is(Op::Scan) ? flip(scan(node[0][0], {flip(gradient, last)})[0], last) : reduce_adjoint(node, gradient);
+      return node[0].is(Op::Scan) ? flip(scan(node[0][0], {flip(gradient, last)})[0], last)
+                                  : reduce_adjoint(node, gradient);
     default: return gradient;  // Mark
   }
 }

@@ -68,7 +68,8 @@ UOps checked_shape(const char* operation, const Shape& shape) {
 UOps fitted_shape(const char* operation, const Shape& shape, const UOp& elements, const std::string& source) {
   UOps extents = extents_of(shape);
   const std::string wanted = shape_string(extents);
-  if (std::ranges::count(extents, index(-1)) > 1) fail<ShapeError>("{}: only one extent of {} may be -1", operation, wanted);
+  if (std::ranges::count(extents, index(-1)) > 1)
+    fail<ShapeError>("{}: only one extent of {} may be -1", operation, wanted);
   const auto open = std::ranges::find(extents, index(-1));
   if (open != extents.end()) *open = index(1);
   check_size(operation, extents);

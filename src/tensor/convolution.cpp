@@ -20,7 +20,8 @@ struct Geometry {
 
   std::vector<int64_t> attributes() const {
     std::vector<int64_t> all{groups};
-    for (const auto& [size, stride, padding, dilation] : slides) all.insert(all.end(), {size, stride, padding, dilation});
+    for (const auto& [size, stride, padding, dilation] : slides)
+      all.insert(all.end(), {size, stride, padding, dilation});
     return all;
   }
 
@@ -117,15 +118,17 @@ constexpr CompositeKind detail::convolution_kind{"convolution", convolution_adjo
 Tensor conv2d(const Tensor& nchw, const Tensor& weight, const ConvOptions& options) {
   const UOp given = graph_of(nchw), filters = graph_of(weight);
   if (given.rank() < 3 || given.rank() > 4 || filters.rank() != 4) {
-    fail<ShapeError>("conv2d: needs [batch, channels, height, width] and [filters, channels, height, width], not {} and {}",
-                     shape_text(given), shape_text(filters));
+    fail<ShapeError>(
+        "conv2d: needs [batch, channels, height, width] and [filters, channels, height, width], not {} and {}",
+        shape_text(given), shape_text(filters));
   }
   require_same_dtype("conv2d", given, filters);
   if (given.dtype() == bool_) throw DTypeError("conv2d: is not defined for bools; convert with cast()");
   const bool one_image = given.rank() == 3;
   const UOp x = one_image ? reshape_axis(given, 0, {index(1), given.shape()[0]}) : given;
   const DType wide = widened(x.dtype());
-  const UOp y = cast(convolve(cast(x, wide), cast(filters, wide), checked_geometry("conv2d", x, filters, options)), x.dtype());
+  const UOp y =
+      cast(convolve(cast(x, wide), cast(filters, wide), checked_geometry("conv2d", x, filters, options)), x.dtype());
   return result("conv2d", one_image ? reshape_axis(y, 0, {}) : y);
 }
 

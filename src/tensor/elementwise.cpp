@@ -25,7 +25,8 @@ class Pair {
     if (condition) include(condition);
     for (size_t side = 0; side < 2; ++side) {
       const Operand& operand = *operands_.at(side);
-      if (!Access::number(operand) && !Access::extent(operand)) include(values_.at(side) = graph_of(Access::tensor(operand)));
+      if (!Access::number(operand) && !Access::extent(operand))
+        include(values_.at(side) = graph_of(Access::tensor(operand)));
     }
     if (device_ == nullptr) device_ = &current_context().default_device();
   }
@@ -47,7 +48,9 @@ class Pair {
   /// Small floats compute in f32 and round once, so a number beside them keeps its precision.
   Tensor apply(Op op, DType dtype) const {
     const DType wide = widened(dtype);
-    const auto operand = [&](size_t which) { return values_.at(which) ? cast(side(which, dtype), wide) : side(which, wide); };
+    const auto operand = [&](size_t which) {
+      return values_.at(which) ? cast(side(which, dtype), wide) : side(which, wide);
+    };
     return finish(cast(binary(op, operand(0), operand(1)), dtype));
   }
 
@@ -118,8 +121,10 @@ UOp logistic(const UOp& x) { return sigmoid_kind(1 / (1 + unary(Op::Exp, -x)), {
 
 }  // namespace
 
-constexpr CompositeKind detail::relu_kind{"relu", [](const UOp& y, const UOp& g, size_t) { return where(y <= 0, 0, g); }};
-constexpr CompositeKind detail::sigmoid_kind{"sigmoid", [](const UOp& y, const UOp& g, size_t) { return g * (1 - y) * y; }};
+constexpr CompositeKind detail::relu_kind{"relu",
+                                          [](const UOp& y, const UOp& g, size_t) { return where(y <= 0, 0, g); }};
+constexpr CompositeKind detail::sigmoid_kind{"sigmoid",
+                                             [](const UOp& y, const UOp& g, size_t) { return g * (1 - y) * y; }};
 
 Tensor operator+(const Operand& a, const Operand& b) { return arithmetic("+", Op::Add, Op::Or, a, b); }
 Tensor operator-(const Operand& a, const Operand& b) { return arithmetic("-", Op::Sub, {}, a, b); }
@@ -160,7 +165,8 @@ Tensor pow(Scalar base, const Tensor& exponent) { return arithmetic("pow", Op::P
 Tensor pow(const Tensor& base, Scalar exponent) {
   const auto power = exponent.as<double>();
   if (!is_float(base.dtype())) {
-    if (power < 0 && exponent.dtype() != f64) throw DTypeError("pow: integers have no negative powers; cast to a float");
+    if (power < 0 && exponent.dtype() != f64)
+      throw DTypeError("pow: integers have no negative powers; cast to a float");
   } else if (power == 2 || power == 3) {  // PyTorch's special cases
     return real_function("pow", base, [&](const UOp& x) { return power == 2 ? x * x : x * x * x; });
   } else if (power == -1 || power == -2) {
@@ -206,11 +212,13 @@ Tensor silu(const Tensor& x) {
 
 Tensor elu(const Tensor& x) {
   // The inner choice keeps an overflow on the side that isn't taken out of the gradient.
-  return real_function("elu", x, [](const UOp& v) { return uop::where(v > 0, v, unary(Op::Expm1, uop::where(v > 0, 0, v))); });
+  return real_function("elu", x,
+                       [](const UOp& v) { return uop::where(v > 0, v, unary(Op::Expm1, uop::where(v > 0, 0, v))); });
 }
 
 Tensor gelu(const Tensor& x) {
-  return real_function("gelu", x, [](const UOp& v) { return v * 0.5 * (1 + unary(Op::Erf, v * (1 / std::numbers::sqrt2))); });
+  return real_function("gelu", x,
+                       [](const UOp& v) { return v * 0.5 * (1 + unary(Op::Erf, v * (1 / std::numbers::sqrt2))); });
 }
 
 Tensor gelu_tanh(const Tensor& x) {

@@ -44,7 +44,8 @@ FaultFlag fault_flag(device::Device& device) {
   cell->storage = std::make_shared<exec::Storage>(device, sizeof zero, nullptr);  // it outlives any runtime
   device.upload(cell->storage->address(), &zero, sizeof zero);
   const UOp clear = value_of(cell, i64, {});
-  return faults.emplace_back(FaultFlag{&device, Access::tensor(std::make_shared<TensorState>(TensorState{clear})), clear});
+  return faults.emplace_back(
+      FaultFlag{&device, Access::tensor(std::make_shared<TensorState>(TensorState{clear})), clear});
 }
 
 void report_unless_in_range(Indexing operation, const UOp& out_of_range, const UOp& extent, device::Device& device) {

@@ -1,5 +1,5 @@
-// Indices that are out of range. Kernels cannot throw, so a fault is data: a flag, kept for each thread and device, that
-// every checked operation assigns in program order. Assignments select their old value while it is set, and a read
+// Indices that are out of range. Kernels cannot throw, so a fault is data: a flag, kept for each thread and device,
+// that every checked operation assigns in program order. Assignments select their old value while it is set, and a read
 // throws and clears it. The compiler knows nothing of this.
 #pragma once
 

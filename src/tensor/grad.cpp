@@ -54,18 +54,21 @@ void backpropagate(const UOp& loss, Totals& wanted) {
 std::vector<Tensor> detail::gradients(const char* operation, const Tensor& loss, const std::vector<Tensor>& wrt) {
   const UOp value = graph_of(loss);
   if (!equals(elements_of(value), 1)) {
-    fail<ShapeError>("{}: the loss must have one element, not {}; reduce it with sum() or mean()", operation, shape_text(value));
+    fail<ShapeError>("{}: the loss must have one element, not {}; reduce it with sum() or mean()", operation,
+                     shape_text(value));
   }
   require_float(operation, value);
   if (!cell_of(value).tracked) {
-    fail<Error>("{}: the loss depends on no parameter; param() makes one, and assign, detach and jit cut history", operation);
+    fail<Error>("{}: the loss depends on no parameter; param() makes one, and assign, detach and jit cut history",
+                operation);
   }
   Totals totals;
   UOps targets;
   for (const Tensor& tensor : wrt) {
     const Cell& cell = cell_of(targets.emplace_back(graph_of(tensor)));
     if (!cell.tracked) {
-      fail<Error>("{}: tensor {} is no parameter and depends on none; make it with param()", operation, targets.size() - 1);
+      fail<Error>("{}: tensor {} is no parameter and depends on none; make it with param()", operation,
+                  targets.size() - 1);
     }
     totals[cell.tensor] = {};
   }
@@ -99,7 +102,8 @@ std::vector<Tensor> grad(const Tensor& loss, const std::vector<Tensor>& wrt) {
   std::vector<Tensor> results = gradients("grad", loss, wrt);
   for (size_t i = 0; i < results.size(); ++i) {
     const UOp target = graph_of(wrt[i]);
-    if (!results[i].defined()) results[i] = result("grad", filled(target.shape(), target.dtype(), 0), &device_of(target));
+    if (!results[i].defined())
+      results[i] = result("grad", filled(target.shape(), target.dtype(), 0), &device_of(target));
   }
   return results;
 }

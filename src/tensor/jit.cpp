@@ -24,7 +24,8 @@ void bind_dynamic_axes(const std::vector<DynamicAxis>& axes, Signature& signatur
   std::vector<std::string_view> names;
   for (const auto& [argument, given_axis, max, min, name] : axes) {
     if (argument < 0 || argument >= std::ssize(signature.shapes)) {
-      fail<ShapeError>("jit: dynamic axis '{}' is of tensor {}, but there are {}", name, argument, signature.shapes.size());
+      fail<ShapeError>("jit: dynamic axis '{}' is of tensor {}, but there are {}", name, argument,
+                       signature.shapes.size());
     }
     UOps& shape = signature.shapes[argument];
     const int rank = static_cast<int>(shape.size());

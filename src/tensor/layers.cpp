@@ -21,14 +21,16 @@ constexpr int64_t ignored_label = -100;
 constexpr double layer_norm_epsilon = 1e-5;
 
 /// [..., height, width] to [..., rows, columns, elements of a window].
-UOp pooling_windows(const char* operation, const UOp& x, const Axes& kernel, const PoolOptions& options, const UOp& fill) {
+UOp pooling_windows(const char* operation, const UOp& x, const Axes& kernel, const PoolOptions& options,
+                    const UOp& fill) {
   if (x.rank() < 2) fail<ShapeError>("{}: needs [..., height, width], not {}", operation, shape_text(x));
   const auto sizes = per_axis(operation, "the kernel", kernel, 2, 1);
   const auto strides = per_axis(operation, "stride", options.stride.empty() ? kernel : options.stride, 2, 1);
   const auto paddings = per_axis(operation, "padding", options.padding, 2, 0);
   const std::vector<Slide> slides{{sizes[0], strides[0], paddings[0], 1}, {sizes[1], strides[1], paddings[1], 1}};
   if (paddings[0] * 2 > sizes[0] || paddings[1] * 2 > sizes[1]) {
-    fail<ShapeError>("{}: padding [{}] is more than half the kernel [{}]", operation, support::join(paddings), support::join(sizes));
+    fail<ShapeError>("{}: padding [{}] is more than half the kernel [{}]", operation, support::join(paddings),
+                     support::join(sizes));
   }
   check_windows(operation, x, slides);
   const UOp view = windows(x, slides, fill);
@@ -134,14 +136,16 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& labels) {
     return finish(-log_softmax_rows(x) * move_axis(cast(targets, x.dtype()), class_axis, last), product_of(rows));
   }
   if (targets.shape() != rows || equals(classes, 0)) {
-    fail<ShapeError>("cross_entropy: the logits {} need a label for each row, not {}", shape_text(given), shape_text(targets));
+    fail<ShapeError>("cross_entropy: the logits {} need a label for each row, not {}", shape_text(given),
+                     shape_text(targets));
   }
   if (!is_integer(targets.dtype())) {
     fail<DTypeError>("cross_entropy: class labels must be integers, not {}", name_of(targets.dtype()));
   }
   rows.push_back(index(1));
   const UOp label = reshape(cast(targets, i64), rows), counts = ~equal(label, ignored_label);
-  report_unless_in_range(Indexing::cross_entropy, counts & ((label < 0) | (label >= cast(classes, i64))), classes, device_of(given));
+  report_unless_in_range(Indexing::cross_entropy, counts & ((label < 0) | (label >= cast(classes, i64))), classes,
+                         device_of(given));
   return finish(uop::where(counts, label_losses(x, label), 0), reduce_all(Op::Add, cast(counts, i64)));
 }
 

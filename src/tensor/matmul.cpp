@@ -34,7 +34,8 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
   const UOp &depth = rows.shape().back(), &other_depth = columns.shape().end()[-2];
   if (depth != other_depth) {
     fail<ShapeError>("matmul: inner dimensions differ, {} != {}, in {}{}", to_string(depth), to_string(other_depth),
-                     shapes(), right.rank() > 1 && depth == right.shape().back() ? "; transpose the second operand?" : "");
+                     shapes(),
+                     right.rank() > 1 && depth == right.shape().back() ? "; transpose the second operand?" : "");
   }
   UOps shape = broadcast_shape("matmul", batch_of(rows), batch_of(columns));
   // Against one matrix, a batch is just more rows. Its gradient is then one product, not a sum of many.

@@ -62,7 +62,8 @@ Tensor Tensor::expand(const Shape& shape) const {
     fits = wanted == present || equals(present, 1);
   }
   if (!fits) {
-    fail<ShapeError>("expand: cannot expand {} to {}; only axes of extent 1 repeat", shape_text(x), shape_string(extents));
+    fail<ShapeError>("expand: cannot expand {} to {}; only axes of extent 1 repeat", shape_text(x),
+                     shape_string(extents));
   }
   check_size("expand", extents);
   return result("expand", broadcast(x, extents));
@@ -122,7 +123,8 @@ Tensor concat(const std::vector<Tensor>& parts, int axis) {
     UOps shape = value.shape();
     if (value.rank() == first.rank()) shape[along] = first.shape()[along];
     if (shape != first.shape()) {
-      fail<ShapeError>("concat: {} and {} must agree on every axis but {}", shape_text(first), shape_text(value), along);
+      fail<ShapeError>("concat: {} and {} must agree on every axis but {}", shape_text(first), shape_text(value),
+                       along);
     }
     dtype = promote("concat", dtype, value.dtype());
   }

@@ -14,7 +14,8 @@ namespace {
 using namespace detail;
 
 void check_option(const char* name, double value, double limit = std::numeric_limits<double>::infinity()) {
-  if (!(value >= 0 && value < limit)) fail<Error>("optimiser: {} must be at least 0 and below {}, not {}", name, limit, value);
+  if (!(value >= 0 && value < limit))
+    fail<Error>("optimiser: {} must be at least 0 and below {}, not {}", name, limit, value);
 }
 
 /// State is computed along with the parameters, ahead of the first step, so that every step has the same plan.
@@ -31,13 +32,16 @@ Tensor zero_state(const Tensor& parameter) {
 }  // namespace
 
 Optimizer::Optimizer(std::vector<Tensor> parameters, double lr) : parameters_(std::move(parameters)) {
-  if (current_trace_id() != 0) throw TraceError("optimiser: its state would start anew in each call; make it outside jit");
+  if (current_trace_id() != 0)
+    throw TraceError("optimiser: its state would start anew in each call; make it outside jit");
   if (parameters_.empty()) throw Error("optimiser: needs at least one parameter");
   std::unordered_set<const TensorState*> seen;
   for (const Tensor& parameter : parameters_) {
     const size_t position = seen.size();
-    if (!cell_of(graph_of(parameter)).parameter) fail<Error>("optimiser: tensor {} is no parameter; make it with param()", position);
-    if (!seen.insert(Access::state(parameter).get()).second) fail<Error>("optimiser: parameter {} is listed twice", position);
+    if (!cell_of(graph_of(parameter)).parameter)
+      fail<Error>("optimiser: tensor {} is no parameter; make it with param()", position);
+    if (!seen.insert(Access::state(parameter).get()).second)
+      fail<Error>("optimiser: parameter {} is listed twice", position);
     define("optimiser", uop::tuple({graph_of(parameters_[0]), graph_of(parameter)}));  // checks the devices
   }
   lr_ = hold(number(0, f64, device_of(graph_of(parameters_[0]))));
@@ -54,7 +58,8 @@ void Optimizer::set_lr(double lr) {
 
 void Optimizer::step(const Tensor& loss) {
   const std::vector<Tensor> found = gradients("step", loss, parameters_);
-  if (std::ranges::none_of(found, &Tensor::defined)) throw Error("step: the loss depends on none of the optimiser's parameters");
+  if (std::ranges::none_of(found, &Tensor::defined))
+    throw Error("step: the loss depends on none of the optimiser's parameters");
   apply(found, {loss});
 }
 
@@ -66,7 +71,8 @@ void Optimizer::step(const std::vector<Tensor>& gradients) {
     if (!gradients[i].defined()) continue;
     const UOp gradient = graph_of(gradients[i]), parameter = graph_of(parameters_[i]);
     if (gradient.shape() != parameter.shape()) {
-      fail<ShapeError>("step: gradient {} is {}, but its parameter is {}", i, shape_text(gradient), shape_text(parameter));
+      fail<ShapeError>("step: gradient {} is {}, but its parameter is {}", i, shape_text(gradient),
+                       shape_text(parameter));
     }
     require_same_dtype("step", gradient, parameter);
     define("step", uop::tuple({gradient, parameter}));
@@ -81,7 +87,8 @@ void Optimizer::apply(const std::vector<Tensor>& gradients, const std::vector<Te
   realize(computed_too);
 }
 
-SGD::SGD(std::vector<Tensor> parameters, SGDOptions options) : Optimizer(std::move(parameters), options.lr), options_(options) {
+SGD::SGD(std::vector<Tensor> parameters, SGDOptions options)
+    : Optimizer(std::move(parameters), options.lr), options_(options) {
   check_option("momentum", options.momentum);
   check_option("weight_decay", options.weight_decay);
   if (options.nesterov && options.momentum == 0) throw Error("optimiser: nesterov needs a momentum");
@@ -102,13 +109,15 @@ void SGD::update(size_t position, const Tensor& gradient, const Tensor& lr) {
   parameter.assign((weights - lr.cast(wide) * direction).cast(parameter.dtype()));
 }
 
-AdamW::AdamW(std::vector<Tensor> parameters, AdamWOptions options) : Optimizer(std::move(parameters), options.lr), options_(options) {
+AdamW::AdamW(std::vector<Tensor> parameters, AdamWOptions options)
+    : Optimizer(std::move(parameters), options.lr), options_(options) {
   check_option("beta1", options.beta1, 1);
   check_option("beta2", options.beta2, 1);
   check_option("eps", options.eps);
   check_option("weight_decay", options.weight_decay);
   for (const Tensor& parameter : this->parameters()) {
-    states_.push_back({zero_state(parameter), zero_state(parameter), state(uop::filled({uop::index(2)}, f64, 1), parameter)});
+    states_.push_back(
+        {zero_state(parameter), zero_state(parameter), state(uop::filled({uop::index(2)}, f64, 1), parameter)});
   }
 }
 

@@ -83,8 +83,9 @@ void compute(UOps values) {
 void download(const UOp& value, void* destination) {
   Cell& cell = cell_of(value);
   if (cell.trace != 0) {
-    throw TraceError("a value that depends on a traced function's arguments, captures or random draws cannot be read "
-                     "while tracing, since replay would not see it change; return it instead, or select with where()");
+    throw TraceError(
+        "a value that depends on a traced function's arguments, captures or random draws cannot be read "
+        "while tracing, since replay would not see it change; return it instead, or select with where()");
   }
   if (cell.number) {
     compute({});
@@ -115,7 +116,8 @@ void replace_value(TensorState& state, std::shared_ptr<Cell> cell) {
 
 void rebind(const Tensor& tensor, const UOp& definition) {
   ThreadState& thread = thread_state();
-  const std::shared_ptr<TensorState> state = thread.trace != nullptr ? thread.trace->local(tensor) : Access::state(tensor);
+  const std::shared_ptr<TensorState> state =
+      thread.trace != nullptr ? thread.trace->local(tensor) : Access::state(tensor);
   std::shared_ptr<Cell> cell = define("assign", definition, &device_of(graph_of(tensor)));
   const auto lock = lock_cells();
   replace_value(*state, std::move(cell));
@@ -133,7 +135,8 @@ void Tensor::assign(const Tensor& value) const& {
   }
   require_same_dtype("assign", old, wanted);
   if (&device_of(old) != &device_of(wanted)) {
-    fail<DeviceError>("assign: devices differ, {} != {}; move the value with to()", device().name(), value.device().name());
+    fail<DeviceError>("assign: devices differ, {} != {}; move the value with to()", device().name(),
+                      value.device().name());
   }
   // A second assignment starts a new step. Computing the last one now keeps the graph from growing with each.
   const auto is_this = [&](const std::weak_ptr<TensorState>& waiting) { return waiting.lock() == state_; };
@@ -143,8 +146,9 @@ void Tensor::assign(const Tensor& value) const& {
 
 void Tensor::assign(const Tensor& value) const&& {
   if (state_.use_count() == 1) {
-    throw Error("assign: nothing else names this tensor, so assigning it could have no effect; a slice is a value, "
-                "not an alias: use assign_slice");
+    throw Error(
+        "assign: nothing else names this tensor, so assigning it could have no effect; a slice is a value, "
+        "not an alias: use assign_slice");
   }
   assign(value);
 }

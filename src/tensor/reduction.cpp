@@ -50,7 +50,8 @@ Tensor reduced(const char* operation, Reduction reduction, const Tensor& tensor,
 UOp counting(const UOp& x) { return is_float(x.dtype()) || x.dtype() == u64 ? x : cast(x, i64); }
 
 void require_elements(const char* operation, const UOp& x, const std::vector<int>& axes) {
-  if (equals(count_of(x, axes), 0)) fail<ShapeError>("{}: an empty axis of {} has no extreme", operation, shape_text(x));
+  if (equals(count_of(x, axes), 0))
+    fail<ShapeError>("{}: an empty axis of {} has no extreme", operation, shape_text(x));
 }
 
 UOp total(const char*, const UOp& x, const std::vector<int>& axes) { return reduce_over(Op::Add, counting(x), axes); }
@@ -153,8 +154,12 @@ Tensor logsumexp(const Tensor& x) { return reduced("logsumexp", smooth_maximum, 
 Tensor sum(const Tensor& x, const Axes& axes, bool keepdim) { return reduced("sum", total, x, &axes, keepdim); }
 Tensor prod(const Tensor& x, const Axes& axes, bool keepdim) { return reduced("prod", product, x, &axes, keepdim); }
 Tensor mean(const Tensor& x, const Axes& axes, bool keepdim) { return reduced("mean", average, x, &axes, keepdim); }
-Tensor max(const Tensor& x, const Axes& axes, bool keepdim) { return reduced("max", extreme<Op::Max>, x, &axes, keepdim); }
-Tensor min(const Tensor& x, const Axes& axes, bool keepdim) { return reduced("min", extreme<Op::Min>, x, &axes, keepdim); }
+Tensor max(const Tensor& x, const Axes& axes, bool keepdim) {
+  return reduced("max", extreme<Op::Max>, x, &axes, keepdim);
+}
+Tensor min(const Tensor& x, const Axes& axes, bool keepdim) {
+  return reduced("min", extreme<Op::Min>, x, &axes, keepdim);
+}
 Tensor var(const Tensor& x, const Axes& axes, bool keepdim) { return reduced("var", variance, x, &axes, keepdim); }
 Tensor logsumexp(const Tensor& x, const Axes& axes, bool keepdim) {
   return reduced("logsumexp", smooth_maximum, x, &axes, keepdim);

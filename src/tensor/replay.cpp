@@ -15,7 +15,8 @@ using namespace uop;
 
 class Replay {
  public:
-  Replay(const Recording& recording, const std::vector<Tensor>& arguments) : recording_(recording), arguments_(arguments) {}
+  Replay(const Recording& recording, const std::vector<Tensor>& arguments)
+      : recording_(recording), arguments_(arguments) {}
 
   /// False if an input has yet to be computed.
   bool gather(exec::Arguments& given) const {
@@ -81,7 +82,8 @@ class Replay {
  private:
   TensorState& state(Origin origin) const {
     if (origin.kind == Origin::fault_flag) return *Access::state(flag_);
-    return *(origin.kind == Origin::argument ? Access::state(arguments_[origin.position]) : recording_.tensors[origin.position]);
+    return *(origin.kind == Origin::argument ? Access::state(arguments_[origin.position])
+                                             : recording_.tensors[origin.position]);
   }
 
   /// Whether no lazy tensor still needs the value. Histories don't count: the assignment is about to end theirs.

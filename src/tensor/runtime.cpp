@@ -19,7 +19,8 @@ Runtime::Scope::Scope(std::shared_ptr<exec::Context> context) : entry_(new Entry
 Runtime::Scope::~Scope() = default;
 
 Runtime::Runtime(std::shared_ptr<exec::Context> context) : context_(std::move(context)) {}
-Runtime::Runtime(RuntimeConfig config) : context_(std::make_shared<exec::Context>(std::move(config))), scope_(enter()) {}
+Runtime::Runtime(RuntimeConfig config)
+    : context_(std::make_shared<exec::Context>(std::move(config))), scope_(enter()) {}
 // NOLINTNEXTLINE(performance-move-constructor-init): one that was moved from still has counters to report
 Runtime::Runtime(Runtime&& other) noexcept : context_(other.context_), scope_(std::move(other.scope_)) {}
 Runtime::~Runtime() = default;

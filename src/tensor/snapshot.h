@@ -1,4 +1,5 @@
-// One walk over what is still to be computed. It gives the key of a plan and that plan's arguments, and rewrites nothing.
+// One walk over what is still to be computed. It gives the key of a plan and that plan's arguments, and rewrites
+// nothing.
 #pragma once
 
 #include "jit/plan.h"

@@ -48,7 +48,8 @@ std::shared_ptr<TensorState> Trace::stand_in(const std::shared_ptr<TensorState>&
   const bool is_number = number_device != nullptr && cell.number;
   const UOp stands = placeholder(value.dtype(), shape, is_number ? *number_device : *cell.device, origin, is_number);
   cell_of(stands).parameter = cell_of(stands).tracked = cell.parameter;
-  return stand_ins_.emplace_back(StandIn{real, std::make_shared<TensorState>(TensorState{stands, id_}), stands, origin}).local;
+  return stand_ins_.emplace_back(StandIn{real, std::make_shared<TensorState>(TensorState{stands, id_}), stands, origin})
+      .local;
 }
 
 std::shared_ptr<TensorState> Trace::local(const Tensor& tensor) {

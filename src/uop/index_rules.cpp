@@ -123,9 +123,9 @@ std::vector<Rule> make_rules() {
       {"div_pull_multiples", x / c,
        [=](const Match& m) {
          const auto [quotient, rest] = divide(Polynomial(m[x]), value(m[c]));
-         return rest.bounds().within(0, value(m[c]) - 1)        ? quotient.node()
+         return rest.bounds().within(0, value(m[c]) - 1)               ? quotient.node()
                 : quotient.terms().empty() && quotient.constant() == 0 ? UOp()
-                                                                : quotient.node() + floor_div(rest.node(), m[c]);
+                                                                       : quotient.node() + floor_div(rest.node(), m[c]);
        },
        by_positive},
       {"mod_drop_multiples", x % c,

@@ -59,8 +59,8 @@ class Matcher {
   UOp conclude() const {
     if (rule_.condition && !rule_.condition(match_)) return {};
     const auto* pattern = std::get_if<Pattern>(&rule_.result);
-    const UOp result = pattern != nullptr ? build(*pattern).as(match_.root.dtype())
-                                          : std::get<Rule::Function>(rule_.result)(match_);
+    const UOp result =
+        pattern != nullptr ? build(*pattern).as(match_.root.dtype()) : std::get<Rule::Function>(rule_.result)(match_);
     // A scalar may stand for a tensor or a vector only as a source of an elementwise node, so a rule may not leave one.
     const bool fits = result && result->shape == match_.root->shape && result.lanes() == match_.root.lanes();
     return fits && result != match_.root ? result : UOp();

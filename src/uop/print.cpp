@@ -20,13 +20,20 @@ std::string show(const T& field) {
   constexpr std::array spaces{"thread", "workgroup"};
   constexpr std::array orders{"blocked", "sequential"};
   constexpr std::array places{"core_id", "core_count", "block", "thread_x", "thread_y"};
-  if constexpr (std::same_as<T, Role>) return roles.at(size_t(field));
-  else if constexpr (std::same_as<T, Mode>) return modes.at(size_t(field));
-  else if constexpr (std::same_as<T, Space>) return spaces.at(size_t(field));
-  else if constexpr (std::same_as<T, Order::Kind>) return orders.at(field);
-  else if constexpr (std::same_as<T, Position::Kind>) return places.at(field);
-  else if constexpr (requires { field.size(); } && !std::same_as<T, std::string>) return text("[{}]", join(field));
-  else return text("{}", field);
+  if constexpr (std::same_as<T, Role>)
+    return roles.at(size_t(field));
+  else if constexpr (std::same_as<T, Mode>)
+    return modes.at(size_t(field));
+  else if constexpr (std::same_as<T, Space>)
+    return spaces.at(size_t(field));
+  else if constexpr (std::same_as<T, Order::Kind>)
+    return orders.at(field);
+  else if constexpr (std::same_as<T, Position::Kind>)
+    return places.at(field);
+  else if constexpr (requires { field.size(); } && !std::same_as<T, std::string>)
+    return text("[{}]", join(field));
+  else
+    return text("{}", field);
 }
 
 std::string show_payload(const Payload& payload) {
@@ -103,6 +110,8 @@ std::string to_string(const UOp& root) { return Printer().print(root); }
 std::string to_string(Mode mode) { return show(mode); }
 std::string to_string(Space space) { return show(space); }
 
-std::string shape_string(const UOps& shape) { return text("[{}]", join(shape, ", ", [](const UOp& extent) { return to_string(extent); })); }
+std::string shape_string(const UOps& shape) {
+  return text("[{}]", join(shape, ", ", [](const UOp& extent) { return to_string(extent); }));
+}
 
 }  // namespace mind::uop

@@ -56,7 +56,8 @@ UOp coalesce_stores(UOps steps, const UOpSet& reread, int access_bytes) {
     UOps values;
     for (const UOp& part : run) values.push_back(part[2]);
     const auto in_run = [&](const UOp& step) { return std::ranges::count(run, step) > 0; };
-    *std::find_if(steps.rbegin(), steps.rend(), in_run) = store(run[0][0], run[0][1], make(Op::Stack, values), run[0][3]);
+    *std::find_if(steps.rbegin(), steps.rend(), in_run) =
+        store(run[0][0], run[0][1], make(Op::Stack, values), run[0][3]);
     std::erase_if(steps, in_run);
   }
   return group(steps);

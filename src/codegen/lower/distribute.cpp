@@ -38,7 +38,8 @@ UOps shuffle_tree(const UOp& combiner, UOps values, const UOp& thread) {
 UOp store_once(const UOp& kernel, const UOp& thread) {
   return transform(kernel, [&](const UOp& node, UOps sources) {
     if (node.is(Op::Store) && storage_of(node[0]).is(Op::Buffer) &&
-        std::ranges::count(topological_order(node[1], [](const UOp& at) { return !at.is(Op::Shuffle); }), thread) == 0) {
+        std::ranges::count(topological_order(node[1], [](const UOp& at) { return !at.is(Op::Shuffle); }), thread) ==
+            0) {
       sources.back() = sources.back() & (thread < 1);
     }
     return node.with(std::move(sources));

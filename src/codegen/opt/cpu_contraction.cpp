@@ -81,8 +81,8 @@ class Recipe {
 
   Transformer run() && {
     const bool rows_follow_depth = load_cost(rows_, depth_) <= load_cost(rows_, rows_.block);
-    const bool columns_are_plain = load_cost(columns_, columns_.block) < 1 && factor(columns_).is(Op::Load) &&
-                                   factor(columns_)[2].is(Op::Const);
+    const bool columns_are_plain =
+        load_cost(columns_, columns_.block) < 1 && factor(columns_).is(Op::Load) && factor(columns_)[2].is(Op::Const);
     const double work = count_work(transformer_.kernel());
     split_into_tiles(work);
     transformer_.apply(Reorder{concatenated({batch_, {columns_.block, rows_.block}, tile_axes()})});

@@ -1,4 +1,5 @@
-// Elementwise work and reductions on a CPU: merge the loops, vectorise the axis that is contiguous, shard the outermost.
+// Elementwise work and reductions on a CPU: merge the loops, vectorise the axis that is contiguous, shard the
+// outermost.
 #include <algorithm>
 
 #include "codegen/opt/analysis.h"

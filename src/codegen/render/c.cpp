@@ -130,7 +130,7 @@ class Renderer {
 
   void name(const Instruction& instruction) {
     const UOp& node = instruction.node;
-    const std::string variable = fresh(node.is(Op::Load)              ? "x"
+    const std::string variable = fresh(node.is(Op::Load)            ? "x"
                                        : node.dtype() == index_type ? "at"
                                        : node.dtype() == bool_      ? "test"
                                                                     : "t");

@@ -49,7 +49,7 @@ CExpression applied(Op op, bool logical, const Operands& operands) {
   const auto [symbol, binding] = operator_of(op, logical);
   if (operands.size() == 1) return {symbol + operands[0].at(Binding::atom), binding};
   const bool arithmetic = binding == Binding::sum || binding == Binding::product;
-  const Binding right = binding != Binding::other ? Binding(binding + 1)
+  const Binding right = binding != Binding::other  ? Binding(binding + 1)
                         : logical && op != Op::Xor ? Binding::comparison
                                                    : Binding::prefix;
   return {text("{} {} {}", operands[0].at(arithmetic ? binding : right), symbol, operands[1].at(right)), binding};
@@ -65,12 +65,14 @@ class Writer {
       case Op::Const: return literal();
       case Op::Cast:
       case Op::Truncate: return cast();
-      case Op::Bitcast: return vector_ ? converted(type(), operands_[0]) : helper(prelude_.bitcast(node_[0].dtype(), node_.dtype()));
+      case Op::Bitcast:
+        return vector_ ? converted(type(), operands_[0]) : helper(prelude_.bitcast(node_[0].dtype(), node_.dtype()));
       case Op::Fma: return helper(prelude_.fma(node_.type()));
       case Op::Sqrt: return helper(prelude_.sqrt(node_.type()));
       case Op::Max:
       case Op::Min: return helper(prelude_.extreme(node_.is(Op::Max), node_.type()));
-      case Op::Where: return vector_ ? helper(prelude_.select(node_.type())) : choice(operands_[0], operands_[1], operands_[2]);
+      case Op::Where:
+        return vector_ ? helper(prelude_.select(node_.type())) : choice(operands_[0], operands_[1], operands_[2]);
       case Op::Splat: return helper(prelude_.splat(node_.type()));
       case Op::Lanes: return lanes([](int lane) { return std::to_string(lane); });
       case Op::Stack: return lanes([&](int lane) { return operands_[lane].text; });
@@ -85,17 +87,20 @@ class Writer {
   std::string store() const {
     const Type stored = node_[2].type();
     const CExpression &value = operands_[2], &mask = operands_[3];
-    if (node_[1].lanes() > 1) return call(prelude_.scatter(stored), {operands_[0], operands_[1], value, wide_mask()}).text;
+    if (node_[1].lanes() > 1)
+      return call(prelude_.scatter(stored), {operands_[0], operands_[1], value, wide_mask()}).text;
     if (node_[3].lanes() > 1) return call(prelude_.store_masked(stored), {pointer(), value, mask}).text;
-    const std::string statement =
-        stored.lanes > 1 ? call(prelude_.store(stored), {pointer(), value}).text : text("{} = {}", element().text, value.text);
+    const std::string statement = stored.lanes > 1 ? call(prelude_.store(stored), {pointer(), value}).text
+                                                   : text("{} = {}", element().text, value.text);
     return equals(node_[3], 1) ? statement : text("if ({}) {}", mask.text, statement);
   }
 
  private:
   std::string type() const { return prelude_.type(node_.type()); }
   CExpression helper(const std::string& name) const { return call(name, operands_); }
-  static std::string lane_of(const CExpression& vector, int lane) { return text("{}[{}]", vector.at(Binding::atom), lane); }
+  static std::string lane_of(const CExpression& vector, int lane) {
+    return text("{}[{}]", vector.at(Binding::atom), lane);
+  }
 
   static CExpression choice(const CExpression& condition, const CExpression& then, const CExpression& otherwise) {
     constexpr Binding least = Binding::comparison;

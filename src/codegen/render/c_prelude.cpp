@@ -68,7 +68,8 @@ std::string CPrelude::define(std::string_view stem, Type of, const std::string& 
     }
   };
   std::string definition = "static inline ";
-  for (size_t i = 0; i < pattern.size(); ++i) definition += pattern[i] == '$' ? meaning(pattern[++i]) : pattern.substr(i, 1);
+  for (size_t i = 0; i < pattern.size(); ++i)
+    definition += pattern[i] == '$' ? meaning(pattern[++i]) : pattern.substr(i, 1);
   append(definition + "}\n");
   return name;
 }
@@ -89,9 +90,10 @@ std::string CPrelude::fma(Type type) {
   const std::string builtin = scalar_builtin("fma", type.dtype), suffix = x86_suffix(type);
   if (type.lanes == 1) return builtin;
   const bool wide = bits_in(type) == 512;
-  const std::string fast = format::text("  return __builtin_ia32_vfmadd{}{};\n", suffix,
-                                        wide ? "_mask(a, b, c, -1, 4)" : "(a, b, c)");
-  const std::string portable = format::text("{} c[lane] = {}(a[lane], b[lane], c[lane]);\n  return c;\n", each_lane, builtin);
+  const std::string fast =
+      format::text("  return __builtin_ia32_vfmadd{}{};\n", suffix, wide ? "_mask(a, b, c, -1, 4)" : "(a, b, c)");
+  const std::string portable =
+      format::text("{} c[lane] = {}(a[lane], b[lane], c[lane]);\n  return c;\n", each_lane, builtin);
   return define("fma", type,
                 "$T $F($T a, $T b, $T c) {\n" +
                     with_fallback(wide ? "__AVX512F__" : "__FMA__", suffix.empty() ? "" : fast, portable));
@@ -111,13 +113,15 @@ std::string CPrelude::bitcast(DType from, DType to) {
 
 std::string CPrelude::extreme(bool greatest, Type type) {
   const char* comparison = greatest ? "a > b" : "a < b";
-  const std::string choice = type.lanes == 1 ? format::text("{} ? a : b", comparison)
-                                             : format::text("{}(__builtin_convertvector({}, $M), a, b)", select(type), comparison);
+  const std::string choice = type.lanes == 1
+                                 ? format::text("{} ? a : b", comparison)
+                                 : format::text("{}(__builtin_convertvector({}, $M), a, b)", select(type), comparison);
   return define(greatest ? "greater" : "lesser", type, format::text("$T $F($T a, $T b) {{\n  return {};\n", choice));
 }
 
 std::string CPrelude::load(Type type) {
-  return define("load", type, "$T $F(const $E* from) {\n  $T x;\n  __builtin_memcpy(&x, from, sizeof x);\n  return x;\n");
+  return define("load", type,
+                "$T $F(const $E* from) {\n  $T x;\n  __builtin_memcpy(&x, from, sizeof x);\n  return x;\n");
 }
 
 std::string CPrelude::store(Type type) {
@@ -130,7 +134,8 @@ std::string CPrelude::load_masked(Type type) {
   const std::string fast =
       wide ? "  return __builtin_ia32_loadups512_mask(from, ($T){0}, __builtin_ia32_cvtd2mask512(mask));\n"
            : format::text("  return __builtin_ia32_maskload{}((const $T*)from, mask);\n", suffix);
-  const std::string portable = format::text("  $T x = {{0}};\n{}\n    if (mask[lane]) x[lane] = from[lane];\n  return x;\n", each_lane);
+  const std::string portable =
+      format::text("  $T x = {{0}};\n{}\n    if (mask[lane]) x[lane] = from[lane];\n  return x;\n", each_lane);
   return define("load_masked", type,
                 "$T $F(const $E* from, $M mask) {\n" +
                     with_fallback(wide ? "__AVX512DQ__" : "__AVX__", suffix.empty() ? "" : fast, portable));
@@ -141,9 +146,11 @@ std::string CPrelude::store_masked(Type type) {
   const std::string suffix = type.dtype == f32 ? x86_suffix(type) : "";
   const std::string fast =
       wide ? "  __builtin_ia32_storeups512_mask(to, x, __builtin_ia32_cvtd2mask512(mask));\n"
-           : format::text("  // Masked stores are slow on some processors, and most masks are full.\n"
-                          "  if (__builtin_ia32_movmsk{0}(($T)mask) == (1 << $N) - 1) __builtin_memcpy(to, &x, sizeof x);\n"
-                          "  else __builtin_ia32_maskstore{0}(($T*)to, mask, x);\n", suffix);
+           : format::text(
+                 "  // Masked stores are slow on some processors, and most masks are full.\n"
+                 "  if (__builtin_ia32_movmsk{0}(($T)mask) == (1 << $N) - 1) __builtin_memcpy(to, &x, sizeof x);\n"
+                 "  else __builtin_ia32_maskstore{0}(($T*)to, mask, x);\n",
+                 suffix);
   const std::string portable = format::text("{}\n    if (mask[lane]) to[lane] = x[lane];\n", each_lane);
   return define("store_masked", type,
                 "void $F($E* to, $T x, $M mask) {\n" +
@@ -156,13 +163,15 @@ std::string CPrelude::gather(Type type) {
   return define("gather", type,
                 format::text("$T $F(const $E* from, $I at, $M mask) {{\n"
                              "  at &= __builtin_convertvector(mask, $I);  // every buffer has room for an element 0\n"
-                             "  return {}(mask, ($T){{{}}}, ($T){{0}});\n", select(type), format::join(lanes)));
+                             "  return {}(mask, ($T){{{}}}, ($T){{0}});\n",
+                             select(type), format::join(lanes)));
 }
 
 std::string CPrelude::scatter(Type type) {
-  return define("scatter", type,
-                format::text("void $F($E* to, $I at, $T x, $M mask) {{\n{}\n    if (mask[lane]) to[at[lane]] = x[lane];\n",
-                             each_lane));
+  return define(
+      "scatter", type,
+      format::text("void $F($E* to, $I at, $T x, $M mask) {{\n{}\n    if (mask[lane]) to[at[lane]] = x[lane];\n",
+                   each_lane));
 }
 
 }  // namespace mind::codegen
