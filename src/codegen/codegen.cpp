@@ -24,7 +24,8 @@ struct Pass {
   UOp (*run)(const UOp& kernel, const Target& target);
 };
 
-constexpr std::array<Pass, 8> lowering{{
+constexpr std::array<Pass, 9> lowering{{
+    {"store_bools_as_bytes", store_bools_as_bytes},
     {"serialize_trees", serialize_trees},
     {"peel_loops", peel_loops},
     {"vectorize", vectorize},

@@ -1,7 +1,9 @@
 #include "schedule/cost.h"
 
 #include <algorithm>
+#include <optional>
 
+#include "uop/build.h"
 #include "uop/tensors.h"
 
 namespace mind::schedule {
@@ -9,8 +11,11 @@ namespace {
 
 using namespace uop;
 
-constexpr double cost_of_a_byte = 2;
+constexpr double cost_of_a_byte = 3;
 constexpr double cost_of_a_launch = 20'000;
+/// Dividing an index, and loading lane by lane.
+constexpr double work_of_a_gather = 30;
+constexpr int widest_diamond = 64;
 
 double work_of(Op op) {
   switch (op) {
@@ -37,6 +42,62 @@ bool keeps_every_element_once(Op op) {
   return is_elementwise(op) || op == Op::Get || op == Op::Reshape || op == Op::Permute;
 }
 
+/// A node that every use of another leads through, so that the two are computed together or not at all.
+struct Owner {
+  size_t position;  // in the order
+  /// Whether only elementwise nodes of the same shape lie between, as between x and x * sigmoid(x).
+  bool elementwise;
+};
+using Owners = std::vector<std::optional<Owner>>;
+
+/// Where two consumers' elementwise paths meet, if they do so soon.
+std::optional<Owner> meet(const Owners& owners, Owner one, Owner other) {
+  if (!one.elementwise || !other.elementwise) return std::nullopt;
+  for (int steps = 0; one.position != other.position; ++steps) {
+    Owner& behind = one.position < other.position ? one : other;
+    const std::optional<Owner>& next = owners[behind.position];
+    if (!next || !next->elementwise || steps == widest_diamond) return std::nullopt;
+    behind = *next;
+  }
+  return one;
+}
+
+/// Immediate post-dominators, as far as they matter here.
+Owners find_owners(const UOps& order, const UOpMap<size_t>& positions, const UOps& outputs) {
+  Owners owners(order.size());
+  std::vector<bool> used(order.size());
+  for (const UOp& output : outputs) used[positions.at(output)] = true;
+  for (size_t position = order.size(); position-- > 0;) {
+    const UOp& node = order[position];
+    for (const UOp& source : data_sources(node)) {
+      const size_t at = positions.at(source);
+      const Owner consumer{position, is_elementwise(node.op()) && source.shape() == node.shape()};
+      std::optional<Owner>& owner = owners[at];
+      owner = !used[at] ? consumer : owner ? meet(owners, *owner, consumer) : std::nullopt;
+      used[at] = true;
+    }
+  }
+  return owners;
+}
+
+bool joins_axes(const UOp& node) {
+  const auto long_axes = [](const UOp& x) { return x.rank() - std::ranges::count(x.shape(), index(1)); };
+  return node.is(Op::Reshape) && long_axes(node) < long_axes(node[0]);
+}
+
+bool reads_from_memory(Op op) {
+  return op == Op::Input || op == Op::Reduce || op == Op::Contract || op == Op::Scan || op == Op::Scatter;
+}
+
+/// Adds what `part` costs to the estimate for the node that owns it.
+void include(Estimate& total, const UOp& node, const Estimate& part, const UOp& owned) {
+  const double share = std::min(1.0, size_estimate(owned) / size_estimate(node));
+  total.work += part.work * share;
+  total.bytes_read += part.bytes_read * share;
+  total.strided |= part.strided;
+  if (!total.anchor && share == 1 && keeps_every_element_once(node.op())) total.anchor = part.anchor;
+}
+
 }  // namespace
 
 double size_estimate(const UOp& node) {
@@ -46,30 +107,28 @@ double size_estimate(const UOp& node) {
 }
 
 UOpMap<Estimate> estimate(const UOps& order, const UOps& outputs) {
-  UOpMap<int> consumers;
-  for (const UOp& output : outputs) ++consumers[output];
-  for (const UOp& node : order) {
-    const auto sources = data_sources(node);
-    for (auto source = sources.begin(); source != sources.end(); ++source) {
-      if (std::find(sources.begin(), source, *source) == source) ++consumers[*source];
-    }
-  }
+  UOpMap<size_t> positions;
+  for (const UOp& node : order) positions.emplace(node, positions.size());
+  const Owners owners = find_owners(order, positions, outputs);
 
   UOpMap<Estimate> estimates;
-  for (const UOp& node : order) {
-    Estimate total{work_of(node.op())};
-    if (node.is(Op::Reduce) || node.is(Op::Contract)) total.anchor = node;
-    const bool from_memory = total.anchor || node.is(Op::Input) || node.is(Op::Scan) || node.is(Op::Scatter);
-    if (from_memory) total.bytes_read = size_of(node.dtype());
-    for (const UOp& source : from_memory ? std::span<const UOp>() : data_sources(node)) {
-      // A source with other consumers is decided on its own, and counts here as if it were kept.
-      const Estimate part = consumers[source] == 1 ? estimates[source] : Estimate{0, 1.0 * size_of(source.dtype())};
-      const double share = std::min(1.0, size_estimate(source) / size_estimate(node));
-      total.work += part.work * share;
-      total.bytes_read += part.bytes_read * share;
-      if (!total.anchor && share == 1 && keeps_every_element_once(node.op())) total.anchor = part.anchor;
+  for (size_t position = 0; position < order.size(); ++position) {
+    const UOp& node = order[position];
+    Estimate& total = estimates[node];  // it holds the nodes that this one owns already
+    if (reads_from_memory(node.op())) {
+      const bool anchors = node.is(Op::Reduce) || node.is(Op::Contract);
+      total = {.bytes_read = 1.0 * size_of(node.dtype()), .anchor = anchors ? node : UOp()};
+    } else {
+      // A source that nothing owns is decided on its own, and counts here as if it were kept.
+      for (const UOp& source : data_sources(node)) {
+        if (!owners[positions[source]]) include(total, node, {.bytes_read = 1.0 * size_of(source.dtype())}, source);
+      }
+      total.work += work_of(node.op()) + (total.strided && joins_axes(node) ? work_of_a_gather : 0);
+      total.strided |= is_view(node.op()) && !node.is(Op::Reshape) && size_estimate(node[0]) > 1;
     }
-    estimates[node] = total;
+    if (const auto& owner = owners[position]) {
+      include(estimates[order[owner->position]], order[owner->position], total, node);
+    }
   }
   return estimates;
 }
@@ -79,7 +138,7 @@ bool cheaper_to_recompute(const UOp& node, const Estimate& estimate, double eval
   const double size = size_estimate(node), readers = static_cast<double>(kernels);
   const double reads = estimate.bytes_read * cost_of_a_byte, traffic = size_of(node.dtype()) * cost_of_a_byte;
   const double recomputed = evaluations * estimate.work + readers * size * reads;
-  const double kept = size * (estimate.work + reads + traffic * (1 + readers)) + cost_of_a_launch;
+  const double kept = size * (estimate.work + reads + traffic * (1 + readers)) + evaluations + cost_of_a_launch;
   return recomputed <= kept;
 }
 

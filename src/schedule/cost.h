@@ -9,6 +9,8 @@ namespace mind::schedule {
 struct Estimate {
   double work = 0;
   double bytes_read = 0;
+  /// Whether it reads memory out of order, so that joining its axes takes divisions.
+  bool strided = false;
   /// The Reduce or Contract whose result only this node carries on. The node is its epilogue, and should stay with it.
   uop::UOp anchor = {};
 };

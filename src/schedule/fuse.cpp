@@ -22,6 +22,7 @@ using namespace uop;
 constexpr size_t most_operands = 400;
 constexpr int most_reductions = 8;
 constexpr size_t most_copies = 16;
+constexpr double most_passes_over_a_row = 3;
 /// How many times wider than a reduction is long its result may be broadcast within one kernel.
 constexpr double widest_broadcast = 16;
 /// Each operand of a product is evaluated about once for every tile of this extent on the other side.
@@ -178,6 +179,9 @@ class Fuser {
       evaluations += is_hoisted(node, reads[i]) ? size_estimate(node) : reads[i].evaluations;
       kernels += i == 0 || reads[i].kernel != reads[i - 1].kernel ? 1 : 0;
     }
+    // Keeping it would cut the kernel in two, and send to memory a row that is now read from cache.
+    const bool within_a_row = kernels == 1 && drafts_[reads[0].kernel].reductions > 0;
+    if (within_a_row && evaluations <= most_passes_over_a_row * size_estimate(node)) return true;
     return reads.size() <= most_copies * kernels && cheaper_to_recompute(node, estimate, evaluations, kernels);
   }
 

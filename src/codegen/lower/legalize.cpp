@@ -16,19 +16,6 @@ namespace {
 
 using namespace uop;
 
-/// Bools are bytes in memory.
-UOp store_bools_as_bytes(const UOp& kernel) {
-  return transform(kernel, [](const UOp& node, UOps sources) {
-    if ((node.is(Op::Buffer) || node.is(Op::Scratch)) && node.dtype() == bool_) {
-      return make(node.op(), u8, std::move(sources), node->payload);
-    }
-    if (node.is(Op::Number) && node.dtype() == bool_) return cast(make(Op::Number, u8, {}, node->payload), bool_);
-    if (node.is(Op::Store)) sources[2] = cast(sources[2], sources[0].dtype());
-    const UOp rebuilt = node.with(std::move(sources));
-    return node.is(Op::Load) ? cast(rebuilt, node.dtype()) : rebuilt;
-  });
-}
-
 /// The sum as one would write it, with subtractions, and with all scalars added before any vector.
 UOp tidy_sum(const Polynomial& polynomial, const UOpMap<UOp>& atoms) {
   const auto add_up = [&](UOp sum, bool vectors) {
@@ -106,17 +93,29 @@ std::vector<Rule> make_rules() {
       {"select_bools", node(Op::Where, w, x, y), (w & x) | (~w & y), of_bools},
       {"bool_arithmetic", Pattern({Op::Add, Op::Sub, Op::Mul, Op::Max, Op::Min, Op::Less, Op::LessEqual, Op::Equal}),
        through_integers, of_bools},
-      {"move_bools", Pattern({Op::Shuffle, Op::Extract}), through_integers,
+      {"move_bools", Pattern({Op::Shuffle, Op::Extract, Op::Stack}), through_integers,
        [](const Match& m) { return m.root.dtype() == bool_; }},
   };
 }
 
 }  // namespace
 
+UOp store_bools_as_bytes(const UOp& kernel, const Target&) {
+  return transform(kernel, [](const UOp& node, UOps sources) {
+    if ((node.is(Op::Buffer) || node.is(Op::Scratch)) && node.dtype() == bool_) {
+      return make(node.op(), u8, std::move(sources), node->payload);
+    }
+    if (node.is(Op::Number) && node.dtype() == bool_) return cast(make(Op::Number, u8, {}, node->payload), bool_);
+    if (node.is(Op::Store)) sources[2] = cast(sources[2], sources[0].dtype());
+    const UOp rebuilt = node.with(std::move(sources));
+    return node.is(Op::Load) ? cast(rebuilt, node.dtype()) : rebuilt;
+  });
+}
+
 UOp legalize(const UOp& kernel, const Target&) {
   static const Rules& rules = *new Rules(make_rules());
   static const Rules& splats = *new Rules({{"splat_operands", patterns::any_of(is_elementwise), splat_operands}});
-  const UOp primitive = rewrite(store_bools_as_bytes(tidy_sums(kernel)), [](const UOp& node) {
+  const UOp primitive = rewrite(tidy_sums(kernel), [](const UOp& node) {
     const UOp simpler = arithmetic_rules().apply(node);
     return simpler ? simpler : rules.apply(node);
   });

@@ -8,6 +8,7 @@
 
 namespace mind::codegen {
 
+uop::UOp store_bools_as_bytes(const uop::UOp& kernel, const uop::Target& target);
 /// A butterfly that is neither unrolled nor spread over lanes becomes a nest of loops of two.
 uop::UOp serialize_trees(const uop::UOp& kernel, const uop::Target& target);
 uop::UOp peel_loops(const uop::UOp& kernel, const uop::Target& target);
@@ -19,7 +20,7 @@ uop::UOp unroll(const uop::UOp& kernel, const uop::Target& target);
 uop::UOp lower_stages(const uop::UOp& kernel, const uop::Target& target);
 /// Where threads compute scalars, joins their neighbouring accesses into wide ones.
 uop::UOp coalesce(const uop::UOp& kernel, const uop::Target& target);
-/// Leaves primitive operations on operands of one width, and no bools in memory.
+/// Leaves primitive operations on operands of one width.
 uop::UOp legalize(const uop::UOp& kernel, const uop::Target& target);
 
 /// The most shards that a CPU kernel is cut into.

@@ -1,6 +1,7 @@
 // Each node that depends on the axis becomes a vector, through whatever loops lie inside. Each access takes the
 // cheapest form that its address allows: contiguous, contiguous unless it wraps, lane by lane, or gathered.
 #include <algorithm>
+#include <bit>
 
 #include "codegen/lower/passes.h"
 #include "uop/build.h"
@@ -16,6 +17,29 @@ using namespace uop;
 
 UOp extract(const UOp& vector, int lane) {
   return vector.lanes() == 1 ? vector : make(Op::Extract, {vector}, Slot{lane});
+}
+
+/// Loads that lie close together, such as every second element, become lanes of two vectors. Those begin and end at
+/// elements that are read anyway, so they stay inside the memory.
+UOps shuffled_from_wide_loads(UOps loads) {
+  const auto is_live = [](const UOp& part) { return !equals(part[2], 0); };
+  const auto offset = [](const UOp& part) { return Polynomial(part[1]).constant(); };
+  UOps live;
+  std::ranges::copy_if(loads, std::back_inserter(live), is_live);
+  if (live.size() < 2) return loads;
+  const auto [low, high] = std::ranges::minmax(live, {}, offset);
+  const int64_t span = offset(high) - offset(low) + 1, most = std::ssize(loads);
+  if (span < 2 || span > 2 * most ||
+      std::ranges::any_of(live, [&](const UOp& part) { return part[2] != live[0][2]; })) {
+    return loads;
+  }
+  const auto width = static_cast<int>(std::bit_floor<uint64_t>(std::min(span, most)));
+  for (UOp& part : loads) {
+    if (!is_live(part)) continue;
+    const int64_t from_low = offset(part) - offset(low), start = from_low < width ? 0 : span - width;
+    part = extract(load(low[0], low[1] + start, low[2], width), static_cast<int>(from_low - start));
+  }
+  return loads;
 }
 
 class Vectorizer {
@@ -109,7 +133,7 @@ class Vectorizer {
       pieces.push_back(scalar.is(Op::Load) ? load(wide[0], own[0], own[1])
                                            : store(wide[0], own[0], extract(wide[2], lane), own[1]));
     }
-    return make(scalar.is(Op::Load) ? Op::Stack : Op::Group, pieces);
+    return scalar.is(Op::Load) ? make(Op::Stack, shuffled_from_wide_loads(pieces)) : group(pieces);
   }
 
   /// The address as it is while no quotient in it changes within the vector, and the test for that.

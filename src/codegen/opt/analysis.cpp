@@ -116,19 +116,29 @@ double access_cost(const UOp& root, Op op, const UOp& range, int width) {
   return cost;
 }
 
-size_t count_divisions(const UOp& root) {
-  return std::ranges::count_if(topological_order(root), [](const UOp& node) {
-    return (node.is(Op::FloorDiv) || node.is(Op::Mod)) && node.dtype() == index_type;
+UOps find_divisions(const UOp& root) {
+  UOps nodes = topological_order(root);
+  std::erase_if(nodes, [](const UOp& node) {
+    return node.dtype() != index_type || (!node.is(Op::FloorDiv) && !node.is(Op::Mod));
   });
+  return nodes;
 }
 
-Axes merge_contiguous(Transformer& transformer, const Axes& axes) {
+Axes merge_contiguous(Transformer& transformer, const Axes& axes, bool masks_may_divide) {
+  const auto divisions = [&](const Transformer& state) {
+    UOps addresses;
+    for (const UOp& node : topological_order(state.kernel())) {
+      if (node.is(Op::Load) || node.is(Op::Store)) addresses.push_back(node[1]);
+    }
+    return find_divisions(masks_may_divide ? tuple(addresses) : state.kernel());
+  };
   Axes left;
   for (const int axis : axes) {
-    if (!left.empty()) {
-      Transformer merged = transformer;
-      if (merged.attempt(Merge{left.back(), axis}) &&
-          count_divisions(merged.kernel()) <= count_divisions(transformer.kernel())) {
+    Transformer merged = transformer;
+    if (!left.empty() && merged.attempt(Merge{left.back(), axis})) {
+      const UOps after = divisions(merged);
+      const auto is_new = [&](const UOp& division) { return division.axes()[left.back()]; };
+      if (std::ranges::none_of(after, is_new) || after.size() < divisions(transformer).size()) {
         transformer = std::move(merged);
         continue;
       }

@@ -41,10 +41,10 @@ uop::UOps innermost_trees(const uop::UOp& kernel);
 double access_cost(const uop::UOp& root, uop::Op op, const uop::UOp& range, int width);
 
 /// Of indices.
-size_t count_divisions(const uop::UOp& root);
+uop::UOps find_divisions(const uop::UOp& root);
 
-/// Merges neighbours wherever that adds no division. Returns the axes that are left.
-Axes merge_contiguous(Transformer& transformer, const Axes& axes);
+/// Merges neighbours wherever their accesses run on from one to the next. Returns the axes that are left.
+Axes merge_contiguous(Transformer& transformer, const Axes& axes, bool masks_may_divide = false);
 
 /// An upper bound on the operations of the nodes that pass the test, with a fused multiply-add as two.
 double count_operations(const uop::UOp& kernel, bool (*counts)(const uop::UOp&));

@@ -59,7 +59,7 @@ class Recipe {
     transformer_.apply(Reorder{concatenated({batch_, tall_axes, wide_axes})});
     rows_ = {1 - wide, transformer_.merge(tall_axes)};
     // Columns that aren't contiguous in the result, such as a convolution's images, count as a batch.
-    Axes runs = merge_contiguous(transformer_, wide_axes), kept;
+    Axes runs = merge_contiguous(transformer_, wide_axes, true), kept;
     while (!runs.empty() && transformer_.extent(kept) < 4 * lanes_) {
       kept.insert(kept.begin(), runs.back());
       runs.pop_back();
@@ -101,14 +101,14 @@ class Recipe {
  private:
   int64_t extent(const Side& side) const { return transformer_.extent(side.block); }
   UOp factor(const Side& side) const { return find_product(transformer_.kernel())[side.factor]; }
-  Axes tile_axes() const { return {rows_.tile, columns_.tile, rows_.unrolled, columns_.unrolled, columns_.lane}; }
+  Axes tile_axes() const { return {rows_.tile, columns_.tile, columns_.unrolled, rows_.unrolled, columns_.lane}; }
 
   double load_cost(const Side& side, int axis) const {
     return access_cost(factor(side), Op::Load, transformer_.range(axis), lanes_);
   }
 
   static bool is_plain_load(const UOp& value) {
-    return value.is(Op::Const) || (value.is(Op::Load) && value[2].is(Op::Const) && count_divisions(value) == 0);
+    return value.is(Op::Const) || (value.is(Op::Load) && value[2].is(Op::Const) && find_divisions(value).empty());
   }
 
   /// Blocks are as large as the caches allow, then smaller until they share out evenly among the cores.
@@ -141,8 +141,8 @@ class Recipe {
     transformer_.apply(Reorder{{rows_.tile, rows_.unrolled, columns_.tile, columns_.unrolled, columns_.lane}});
     transformer_.bind(columns_.lane, Mode::vector);
     const Axes& axes = *moved;
-    rows_.tile = axes[0], columns_.tile = axes[1], rows_.unrolled = axes[2];
-    columns_.unrolled = axes[3], columns_.lane = axes[4];
+    rows_.tile = axes[0], columns_.tile = axes[1], columns_.unrolled = axes[2];
+    rows_.unrolled = axes[3], columns_.lane = axes[4];
   }
 
   void pack_columns(bool contiguous) {
