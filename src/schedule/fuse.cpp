@@ -23,6 +23,7 @@ constexpr size_t most_operands = 400;
 constexpr int most_reductions = 8;
 constexpr size_t most_copies = 16;
 constexpr double most_passes_over_a_row = 3;
+constexpr double tiny = 1024;
 /// How many times wider than a reduction is long its result may be broadcast within one kernel.
 constexpr double widest_broadcast = 16;
 /// Each operand of a product is evaluated about once for every tile of this extent on the other side.
@@ -227,7 +228,15 @@ class Fuser {
     for (const Read& read : reads) {
       if (read.kernel != writer.kernel) draft.deadline = std::min(draft.deadline, drafts_[read.kernel].position);
     }
+    if (!hosted && size_estimate(node) <= tiny && !estimates_.at(node).anchor)
+      writer.kernel = share_a_launch(writer.kernel);
     return writer;
+  }
+
+  /// A tiny kernel costs little but its launch, so it joins the last one of its shape, related or not.
+  size_t share_a_launch(size_t kernel) {
+    const auto [last, first] = last_tiny_.try_emplace(tuple(drafts_[kernel].cluster.shape), kernel);
+    return last->second = first ? kernel : merge(resolve(last->second), kernel).value_or(kernel);
   }
 
   void push_through(const UOp& node, const Read& read) {
@@ -272,6 +281,7 @@ class Fuser {
   UOpMap<Estimate> estimates_;
   UOpMap<std::vector<Read>> reads_;
   std::vector<Draft> drafts_;
+  UOpMap<size_t> last_tiny_;  // by shape
 };
 
 }  // namespace

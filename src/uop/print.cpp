@@ -5,6 +5,7 @@
 #include "support/format.h"
 #include "uop/build.h"
 #include "uop/evaluate.h"
+#include "uop/loops.h"
 #include "uop/rewrite.h"
 
 namespace mind::uop {
@@ -59,13 +60,39 @@ const char* infix_of(Op op) {
 class Printer {
  public:
   std::string print(const UOp& root) {
-    for (const UOp& node : topological_order(root)) names_[node] = describe(node);
+    write_block(root, root.axes());
     return lines_.empty() ? names_[root] : lines_;
   }
 
  private:
+  /// Writes what `root` needs and the open loops allow. Nodes that need an inner loop wait for it.
+  void write_block(const UOp& root, const AxisSet& open) {
+    for (const UOp& node : topological_order(root, [&](const UOp& at) { return !names_.contains(at); })) {
+      if ((node.axes() & ~open).none()) names_[node] = is_binder(node) ? write_binder(node, open) : describe(node);
+    }
+  }
+
+  std::string write_binder(const UOp& node, AxisSet open) {
+    const auto [id, role, mode] = axis_of(node);
+    const bool has_results = !node[2].sources().empty();
+    const std::string name = has_results ? text("%{}", count_++) : "";
+    const std::string start = node.is(Op::Loop) && has_results ? " from " + names_.at(node[1]) : "";
+    line(text("{}{} r{} < {}{}: {}, {}", has_results ? name + " = " : "", name_of(node.op()), id, names_.at(node[0][0]),
+              start, show(role), show(mode)));
+    ++depth_;
+    const UOp body = tuple({node.sources().back(), node[2]});
+    write_block(body, open.set(id));
+    if (has_results)
+      line(text("{} {}", node.is(Op::Loop) ? "next" : "join by " + names_.at(node[1]), names_.at(node[2])));
+    --depth_;
+    std::erase_if(names_, [&](const auto& entry) { return depends_on(entry.first, node[0]); });
+    return name;
+  }
+
+  void line(const std::string& content) { lines_ += std::string(2 * depth_, ' ') + content + "\n"; }
+
   std::string list(const UOps& nodes) {
-    return join(nodes, ", ", [&](const UOp& node) { return names_.at(node); });
+    return join(nodes, ", ", [&](const UOp& node) { return names_.at(node).empty() ? "above" : names_.at(node); });
   }
 
   std::string infix(const UOp& node) {
@@ -90,17 +117,20 @@ class Printer {
       if (infix_of(node.op()) != nullptr) return infix(node);
       if (node.dtype() == index_type) return text("{}({})", name_of(node.op()), list(node.sources()));
     }
-    const std::string name = node.is(Op::Range) ? text("r{}", node.as<Axis>().id) : text("%{}", count_++);
-    const std::string shape = node.rank() > 0 ? shape_string(node.shape()) : "";
+    if (node.is(Op::Range)) return text("r{}", id_of(node));
+    if (node.is(Op::Group)) return "";  // its members have been written, in order
+    const std::string call = text("{}{}({})", name_of(node.op()), show_payload(node->payload), list(node.sources()));
+    if (node.is(Op::Store) || node.is(Op::Barrier)) return line(call), "";
+    const std::string name = text("%{}", count_++), shape = node.rank() > 0 ? shape_string(node.shape()) : "";
     const std::string type = node.dtype() == void_type ? shape : name_of(node.type()) + shape;
-    lines_ += text("{:>5} {:<12} = {}{}({})\n", name, type, name_of(node.op()), show_payload(node->payload),
-                   list(node.sources()));
+    line(text("{}{}{} = {}", name, type.empty() ? "" : ": ", type, call));
     return name;
   }
 
   UOpMap<std::string> names_;
   std::string lines_;
   int count_ = 0;
+  size_t depth_ = 0;
 };
 
 }  // namespace

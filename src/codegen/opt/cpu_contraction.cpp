@@ -81,8 +81,7 @@ class Recipe {
 
   Transformer run() && {
     const bool rows_follow_depth = load_cost(rows_, depth_) <= load_cost(rows_, rows_.block);
-    const bool columns_are_plain =
-        load_cost(columns_, columns_.block) < 1 && factor(columns_).is(Op::Load) && factor(columns_)[2].is(Op::Const);
+    const bool plain_columns = is_plain_load(factor(columns_));
     const double work = count_work(transformer_.kernel());
     split_into_tiles(work);
     transformer_.apply(Reorder{concatenated({batch_, {columns_.block, rows_.block}, tile_axes()})});
@@ -90,8 +89,10 @@ class Recipe {
     if (work >= 8 * least_shard_work) transformer_.bind(task, Mode::shard);
 
     keep_sums_in_scratch();
-    if (transformer_.extent(rows_.tile) > 1) pack_columns(columns_are_plain);
-    if (transformer_.extent(columns_.tile) > 1 || !is_plain_load(factor(rows_))) pack_rows(rows_follow_depth);
+    if (transformer_.extent(rows_.tile) > 1) pack_columns(plain_columns);
+    if (transformer_.extent(columns_.tile) > 1 || !is_plain_load(factor(rows_))) {
+      rows_follow_depth ? pack_row_tiles() : pack_row_block();
+    }
     transformer_.bind(columns_.lane, Mode::vector);
     transformer_.bind(columns_.unrolled, Mode::unrolled);
     transformer_.bind(rows_.unrolled, Mode::unrolled);
@@ -108,7 +109,7 @@ class Recipe {
   }
 
   static bool is_plain_load(const UOp& value) {
-    return value.is(Op::Const) || (value.is(Op::Load) && value[2].is(Op::Const) && find_divisions(value).empty());
+    return value.is(Op::Load) && value[2].is(Op::Const) && find_divisions(value).empty();
   }
 
   /// Blocks are as large as the caches allow, then smaller until they share out evenly among the cores.
@@ -145,27 +146,36 @@ class Recipe {
     rows_.unrolled = axes[3], columns_.lane = axes[4];
   }
 
-  void pack_columns(bool contiguous) {
+  void pack_columns(bool plain) {
+    const bool gathered = load_cost(columns_, columns_.lane) > 1;
     const auto copy =
         transformer_.attempt(StageFactor{columns_.factor, {columns_.tile, depth_, columns_.unrolled, columns_.lane}});
     if (!copy) return;
     const int panel = (*copy)[0], depth = (*copy)[1], vector = (*copy)[2], lane = (*copy)[3];
-    // Plain rows are read from end to end. Otherwise a panel is finished first, so that its indices are computed once.
-    if (contiguous) transformer_.apply(Reorder{{depth, panel}});
+    // Each order reads memory in long runs, and few at a time. Otherwise a panel's indices are computed just once.
+    if (gathered) transformer_.apply(Reorder{{vector, depth}});
+    if (!gathered && plain) transformer_.apply(Reorder{{depth, panel}});
     transformer_.bind(lane, Mode::vector);
-    transformer_.bind(vector, Mode::unrolled);
+    if (!gathered) transformer_.bind(vector, Mode::unrolled);
   }
 
-  void pack_rows(bool along_depth) {
-    const Axes layout = along_depth ? Axes{rows_.unrolled, depth_} : Axes{depth_, rows_.unrolled};
-    const auto copy = transformer_.attempt(StageFactor{rows_.factor, layout, Space::thread, along_depth ? lanes_ : 0});
+  /// For a factor that is contiguous along K: one tile at a time, just before it is used.
+  void pack_row_tiles() {
+    const auto copy = transformer_.attempt(StageFactor{rows_.factor, {rows_.unrolled, depth_}, Space::thread, lanes_});
     if (!copy) return;
-    if (along_depth) {
-      const int lane = transformer_.split((*copy)[1], lanes_, Tail::peel);
-      transformer_.apply(Reorder{{(*copy)[1], (*copy)[0]}});
-      transformer_.bind(lane, Mode::vector);
-    }
-    transformer_.bind((*copy)[along_depth ? 0 : 1], Mode::unrolled);
+    const int row = (*copy)[0], depth = (*copy)[1], lane = transformer_.split(depth, lanes_, Tail::peel);
+    transformer_.apply(Reorder{{depth, row}});
+    transformer_.bind(lane, Mode::vector);
+    transformer_.bind(row, Mode::unrolled);
+  }
+
+  /// For a transposed factor: the whole block, since a tile would use a fraction of each cache line.
+  void pack_row_block() {
+    const auto copy = transformer_.attempt(StageFactor{rows_.factor, {rows_.tile, depth_, rows_.unrolled}});
+    if (!copy) return;
+    const int tile = (*copy)[0], depth = (*copy)[1], step = transformer_.split(depth, 4, Tail::clamp);
+    transformer_.apply(Reorder{{depth, tile, step}});
+    transformer_.bind((*copy)[2], Mode::unrolled);
   }
 
   Transformer transformer_;

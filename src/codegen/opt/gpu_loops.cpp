@@ -5,6 +5,7 @@
 #include "codegen/opt/analysis.h"
 #include "codegen/opt/recipes.h"
 #include "uop/loops.h"
+#include "uop/rewrite.h"
 
 namespace mind::codegen {
 namespace {
@@ -14,6 +15,7 @@ using namespace uop;
 constexpr int64_t workgroup_threads = 256;
 constexpr int64_t rows_in_a_workgroup = 4;
 constexpr int64_t elements_in_flight = 4;
+constexpr int64_t loads_in_flight = 16;
 constexpr int64_t longest_unrolled_tree = 16;
 
 bool fills_a_subgroup(const UOp& tree, const Target& target) {
@@ -31,12 +33,17 @@ bool prefers_subgroups(const Transformer& transformer, const UOps& trees, int ro
   return along_lanes > 0 && (few_rows || along_lanes < along_rows);
 }
 
-/// Issues the loads of several rounds of a tree's chain before the first is needed.
-void overlap_rounds(Transformer& transformer, const UOp& tree) {
-  if (!tree[2][0].is(Op::Get) || !depends_on(tree[2], tree[0])) return;
-  const int chain = axis_of(tree[2][0][0]).id;
-  const auto round = transformer.attempt(Split{chain, std::min<int64_t>(transformer.extent(chain), 8)});
-  if (round) transformer.bind((*round)[0], Mode::unrolled);
+/// Unrolls each innermost sequential fold, so that the loads of several steps are in flight before one is needed.
+void overlap_steps(Transformer& transformer, int64_t steps) {
+  for (const UOp& loop : find_all(transformer.kernel(), Op::Loop)) {
+    const UOps inside = topological_order(loop[2], [&](const UOp& node) { return depends_on(node, loop[0]); });
+    if (axis_of(loop).role == Role::parallel || !loop[3].sources().empty() || std::ranges::any_of(inside, is_binder)) {
+      continue;
+    }
+    const int axis = axis_of(loop).id;
+    const auto step = transformer.attempt(Split{axis, std::min(transformer.extent(axis), steps)});
+    if (step) transformer.bind((*step)[0], Mode::unrolled);
+  }
 }
 
 void spread_over_threads(Transformer& transformer, int axis, int64_t each, const Target& target) {
@@ -72,12 +79,13 @@ void gpu_loops(Transformer& transformer, const Target& target) {
     const int axis = axis_of(tree).id;
     if (by_subgroup && fills_a_subgroup(tree, target)) {
       transformer.bind(axis, Mode::thread_x);
-      overlap_rounds(transformer, tree);
     } else {
       if (transformer.extent(axis) > longest_unrolled_tree) transformer.split(axis, 4);
       transformer.bind(axis, Mode::unrolled);
     }
   }
+  // Unrolled lanes are independent of each other already.
+  if (by_subgroup || trees.empty()) overlap_steps(transformer, loads_in_flight);
 }
 
 }  // namespace mind::codegen

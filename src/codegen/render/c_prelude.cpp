@@ -8,14 +8,25 @@ namespace mind::codegen {
 namespace {
 
 using namespace uop;
-namespace format = support;
+using support::join;
+using support::text;
 
 constexpr std::string_view each_lane = "  for (int lane = 0; lane < $N; ++lane)";
 
 /// Builtins spare the compiler <immintrin.h>, which takes longer to parse than a kernel takes to build.
 std::string with_fallback(std::string_view feature, const std::string& fast, const std::string& portable) {
   if (fast.empty()) return portable;
-  return format::text("#if defined({})\n{}#else\n{}#endif\n", feature, fast, portable);
+  return text("#if defined({})\n{}#else\n{}#endif\n", feature, fast, portable);
+}
+
+/// `($T){...}`, with `pattern` for each lane and the lane's number for each # in it.
+std::string lane_by_lane(Type type, std::string_view pattern) {
+  std::string items;
+  for (int lane = 0; lane < type.lanes; ++lane) {
+    if (lane > 0) items += lane % 4 == 0 ? ",\n      " : ", ";
+    for (const char letter : pattern) items += letter == '#' ? std::to_string(lane) : std::string(1, letter);
+  }
+  return "($T){" + items + "}";
 }
 
 int bits_in(Type type) { return size_of(type.dtype) * type.lanes * 8; }
@@ -24,11 +35,11 @@ int bits_in(Type type) { return size_of(type.dtype) * type.lanes * 8; }
 std::string x86_suffix(Type type) {
   const int bits = bits_in(type);
   if (!is_float(type.dtype) || is_small_float(type.dtype) || bits < 128 || bits > 512) return "";
-  return format::text("{}{}", type.dtype == f32 ? "ps" : "pd", bits == 128 ? "" : std::to_string(bits));
+  return text("{}{}", type.dtype == f32 ? "ps" : "pd", bits == 128 ? "" : std::to_string(bits));
 }
 
 std::string scalar_builtin(std::string_view name, DType dtype) {
-  return format::text("__builtin_{}{}", name, dtype == f32 ? "f" : "");
+  return text("__builtin_{}{}", name, dtype == f32 ? "f" : "");
 }
 
 }  // namespace
@@ -41,20 +52,20 @@ std::string CPrelude::type(Type type) {
   const DType dtype = storage(type.dtype);
   if (type.lanes == 1) {
     if (!is_integer(dtype)) return dtype == bool_ ? "bool" : dtype == f32 ? "float" : "double";
-    return format::text("{}int{}_t", is_signed(dtype) ? "" : "u", size_of(dtype) * 8);
+    return text("{}int{}_t", is_signed(dtype) ? "" : "u", size_of(dtype) * 8);
   }
   const DType element = dtype == bool_ ? i32 : dtype;
   const std::string name = name_of(Type(dtype, type.lanes));
   if (defined_.insert(name).second) {
-    text_ += format::text("\ntypedef {} {} __attribute__((vector_size({})));\n", this->type(element), name,
-                          size_of(element) * type.lanes);
+    text_ += text("\ntypedef {} {} __attribute__((vector_size({})));\n", this->type(element), name,
+                  size_of(element) * type.lanes);
   }
   return name;
 }
 
 std::string CPrelude::define(std::string_view stem, Type of, const std::string& pattern) {
   const DType dtype = storage(of.dtype);
-  const std::string name = format::text("{}_{}", stem, name_of(Type(dtype, of.lanes)));
+  const std::string name = text("{}_{}", stem, name_of(Type(dtype, of.lanes)));
   if (!defined_.insert(name).second) return name;
   const auto meaning = [&](char key) {
     switch (key) {
@@ -76,7 +87,7 @@ std::string CPrelude::define(std::string_view stem, Type of, const std::string& 
 
 std::string CPrelude::splat(Type type) {
   const std::vector<std::string> lanes(type.lanes, type.dtype == bool_ ? "-x" : "x");
-  return define("splat", type, format::text("$T $F($E x) {{\n  return ($T){{{}}};\n", format::join(lanes)));
+  return define("splat", type, text("$T $F($E x) {{\n  return ($T){{{}}};\n", join(lanes)));
 }
 
 std::string CPrelude::select(Type type) {
@@ -91,9 +102,8 @@ std::string CPrelude::fma(Type type) {
   if (type.lanes == 1) return builtin;
   const bool wide = bits_in(type) == 512;
   const std::string fast =
-      format::text("  return __builtin_ia32_vfmadd{}{};\n", suffix, wide ? "_mask(a, b, c, -1, 4)" : "(a, b, c)");
-  const std::string portable =
-      format::text("{} c[lane] = {}(a[lane], b[lane], c[lane]);\n  return c;\n", each_lane, builtin);
+      text("  return __builtin_ia32_vfmadd{}{};\n", suffix, wide ? "_mask(a, b, c, -1, 4)" : "(a, b, c)");
+  const std::string portable = text("  return {};\n", lane_by_lane(type, builtin + "(a[#], b[#], c[#])"));
   return define("fma", type,
                 "$T $F($T a, $T b, $T c) {\n" +
                     with_fallback(wide ? "__AVX512F__" : "__FMA__", suffix.empty() ? "" : fast, portable));
@@ -102,21 +112,20 @@ std::string CPrelude::fma(Type type) {
 std::string CPrelude::sqrt(Type type) {
   const std::string builtin = scalar_builtin("sqrt", type.dtype);
   if (type.lanes == 1) return builtin;
-  return define("sqrt", type,
-                format::text("$T $F($T x) {{\n{} x[lane] = {}(x[lane]);\n  return x;\n", each_lane, builtin));
+  return define("sqrt", type, text("$T $F($T x) {{\n  return {};\n", lane_by_lane(type, builtin + "(x[#])")));
 }
 
 std::string CPrelude::bitcast(DType from, DType to) {
-  return define(format::text("{}_as", name_of(storage(from))), to,
-                format::text("$T $F({0} x) {{\n  return (union {{ {0} from; $T to; }}){{x}}.to;\n", type(from)));
+  return define(text("{}_as", name_of(storage(from))), to,
+                text("$T $F({0} x) {{\n  return (union {{ {0} from; $T to; }}){{x}}.to;\n", type(from)));
 }
 
 std::string CPrelude::extreme(bool greatest, Type type) {
   const char* comparison = greatest ? "a > b" : "a < b";
   const std::string choice = type.lanes == 1
-                                 ? format::text("{} ? a : b", comparison)
-                                 : format::text("{}(__builtin_convertvector({}, $M), a, b)", select(type), comparison);
-  return define(greatest ? "greater" : "lesser", type, format::text("$T $F($T a, $T b) {{\n  return {};\n", choice));
+                                 ? text("{} ? a : b", comparison)
+                                 : text("{}(__builtin_convertvector({}, $M), a, b)", select(type), comparison);
+  return define(greatest ? "greater" : "lesser", type, text("$T $F($T a, $T b) {{\n  return {};\n", choice));
 }
 
 std::string CPrelude::load(Type type) {
@@ -133,9 +142,9 @@ std::string CPrelude::load_masked(Type type) {
   const std::string suffix = type.dtype == f32 ? x86_suffix(type) : "";
   const std::string fast =
       wide ? "  return __builtin_ia32_loadups512_mask(from, ($T){0}, __builtin_ia32_cvtd2mask512(mask));\n"
-           : format::text("  return __builtin_ia32_maskload{}((const $T*)from, mask);\n", suffix);
+           : text("  return __builtin_ia32_maskload{}((const $T*)from, mask);\n", suffix);
   const std::string portable =
-      format::text("  $T x = {{0}};\n{}\n    if (mask[lane]) x[lane] = from[lane];\n  return x;\n", each_lane);
+      text("  $T x = {{0}};\n{}\n    if (mask[lane]) x[lane] = from[lane];\n  return x;\n", each_lane);
   return define("load_masked", type,
                 "$T $F(const $E* from, $M mask) {\n" +
                     with_fallback(wide ? "__AVX512DQ__" : "__AVX__", suffix.empty() ? "" : fast, portable));
@@ -146,32 +155,29 @@ std::string CPrelude::store_masked(Type type) {
   const std::string suffix = type.dtype == f32 ? x86_suffix(type) : "";
   const std::string fast =
       wide ? "  __builtin_ia32_storeups512_mask(to, x, __builtin_ia32_cvtd2mask512(mask));\n"
-           : format::text(
+           : text(
                  "  // Masked stores are slow on some processors, and most masks are full.\n"
                  "  if (__builtin_ia32_movmsk{0}(($T)mask) == (1 << $N) - 1) __builtin_memcpy(to, &x, sizeof x);\n"
                  "  else __builtin_ia32_maskstore{0}(($T*)to, mask, x);\n",
                  suffix);
-  const std::string portable = format::text("{}\n    if (mask[lane]) to[lane] = x[lane];\n", each_lane);
+  const std::string portable = text("{}\n    if (mask[lane]) to[lane] = x[lane];\n", each_lane);
   return define("store_masked", type,
                 "void $F($E* to, $T x, $M mask) {\n" +
                     with_fallback(wide ? "__AVX512DQ__" : "__AVX__", suffix.empty() ? "" : fast, portable));
 }
 
 std::string CPrelude::gather(Type type) {
-  std::vector<std::string> lanes;
-  for (int lane = 0; lane < type.lanes; ++lane) lanes.push_back(format::text("from[at[{}]]", lane));
   return define("gather", type,
-                format::text("$T $F(const $E* from, $I at, $M mask) {{\n"
-                             "  at &= __builtin_convertvector(mask, $I);  // every buffer has room for an element 0\n"
-                             "  return {}(mask, ($T){{{}}}, ($T){{0}});\n",
-                             select(type), format::join(lanes)));
+                text("$T $F(const $E* from, $I at, $M mask) {{\n"
+                     "  at &= __builtin_convertvector(mask, $I);  // every buffer has room for an element 0\n"
+                     "  return {}(mask, {}, ($T){{0}});\n",
+                     select(type), lane_by_lane(type, "from[at[#]]")));
 }
 
 std::string CPrelude::scatter(Type type) {
   return define(
       "scatter", type,
-      format::text("void $F($E* to, $I at, $T x, $M mask) {{\n{}\n    if (mask[lane]) to[at[lane]] = x[lane];\n",
-                   each_lane));
+      text("void $F($E* to, $I at, $T x, $M mask) {{\n{}\n    if (mask[lane]) to[at[lane]] = x[lane];\n", each_lane));
 }
 
 }  // namespace mind::codegen

@@ -14,7 +14,7 @@ class CPrelude {
  public:
   explicit CPrelude(DType index) : index_(index) {}
 
-  const std::string& text() const { return text_; }
+  const std::string& source() const { return text_; }
 
   /// A vector of bools has all or none of 32 bits set in each lane. Small floats are their bits.
   std::string type(uop::Type type);

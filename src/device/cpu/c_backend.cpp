@@ -36,6 +36,8 @@ path find_compiler(const std::string& requested) {
 Command compile_command(const path& compiler, [[maybe_unused]] const uop::Target& target) {
   Command command = {compiler, "-c", "-pipe", "-O2", "-fPIC", "-ffp-contract=off", "-fno-math-errno"};
   command.insert(command.end(), {"-fno-strict-aliasing", "-fno-stack-protector", "-Wno-psabi"});
+  // Kernels are unrolled already. Letting clang unroll them further triples its time.
+  command.push_back("-fno-unroll-loops");
 #if defined(__x86_64__)
   command.push_back("-march=native");
   // Otherwise clang splits each 512-bit vector in two on Intel's processors.
