@@ -66,7 +66,7 @@ struct Codec {
 template <>
 struct Codec<Tensor> {
   static void write(const Tensor& value, Flat& flat) { flat.tensors.push_back(value); }
-  static Tensor read(Flat& flat) { return std::move(flat.tensors[flat.next_tensor++]); }
+  static Tensor read(Flat& flat) { return flat.tensors[flat.next_tensor++]; }
 };
 
 template <class T>
@@ -93,6 +93,9 @@ template <class... Items>
 struct Codec<std::tuple<Items...>> : TupleCodec<std::tuple<Items...>, Items...> {};
 template <class A, class B>
 struct Codec<std::pair<A, B>> : TupleCodec<std::pair<A, B>, A, B> {};
+
+/// Throws TraceError if a function changed a parameter that it took by reference, which its caller would never see.
+void check_not_rebound(const Flat& before, const Flat& after);
 
 /// The traces of one function, whatever its type.
 class Traces {
@@ -125,12 +128,14 @@ class Traced {
     (Codec<Parameters>::write(arguments, flat), ...);
     [[maybe_unused]] Flat results = traces_.call(std::move(flat), [this](Flat traced) {
       auto parameters = Codec<std::tuple<Parameters...>>::read(traced);
-      Flat returned;
+      Flat returned, after;
       if constexpr (std::is_void_v<Result>) {
         std::apply(*function_, parameters);
       } else {
         Codec<Result>::write(std::apply(*function_, parameters), returned);
       }
+      Codec<std::tuple<Parameters...>>::write(parameters, after);
+      check_not_rebound(traced, after);
       return returned;
     });
     if constexpr (!std::is_void_v<Result>) return Codec<Result>::read(results);
@@ -165,7 +170,8 @@ TypedTraced<F, std::decay_t<Parameters>...> traced_type(const std::function<Resu
 }  // namespace detail
 
 /// Returns a function that is called as `f` is. It traces `f` once for each signature, and from then on replays the
-/// kernels with no C++ in between. It is copyable and thread-safe, and keeps the runtime that is current now.
+/// kernels with no C++ in between. It is copyable and thread-safe, and keeps the runtime that is current now. Calls
+/// that assign a captured tensor take turns.
 template <class F>
 auto jit(F f, JitOptions options = {}) {
   if constexpr (requires { std::function(f); }) {

@@ -13,7 +13,7 @@ class Optimizer {
   virtual ~Optimizer() = default;
 
   /// Computes the loss, its gradients and the update in one schedule. Parameters that the loss doesn't depend on stay
-  /// as they are.
+  /// as they are. If it throws, nothing has changed.
   void step(const Tensor& loss);
   /// One for each parameter; an undefined one leaves its parameter alone.
   void step(const std::vector<Tensor>& gradients);

@@ -55,11 +55,17 @@ class Tensor {
 
   /// Needs the same shape, dtype and device. Seen through every copy of this handle, and by no tensor derived earlier.
   void assign(const Tensor& value) const&;
-  /// Throws if nothing else names this tensor, as in `x[0].assign(y)`: that could have no effect.
-  void assign(const Tensor& value) const&&;
   /// Assigns the part that begins at `start` along `axis` and is as long as `value`.
-  void assign_slice(int axis, const Dim& start, const Tensor& value) const;
-  void assign_slice(int axis, const Tensor& start, const Tensor& value) const;
+  void assign_slice(int axis, const Dim& start, const Tensor& value) const&;
+  void assign_slice(int axis, const Tensor& start, const Tensor& value) const&;
+  // These throw if nothing else names this tensor, as in `x[0].assign(y)`: that could have no effect.
+  void assign(const Tensor& value) const&& { named().assign(value); }
+  void assign_slice(int axis, const Dim& start, const Tensor& value) const&& {
+    named().assign_slice(axis, start, value);
+  }
+  void assign_slice(int axis, const Tensor& start, const Tensor& value) const&& {
+    named().assign_slice(axis, start, value);
+  }
 
   /// Computes it now, perhaps asynchronously, and returns it.
   Tensor realize() const;
@@ -86,6 +92,8 @@ class Tensor {
 
  private:
   friend struct detail::Access;
+  const Tensor& named() const;
+  /// Computes it first, so that a tensor that is too large throws LimitError before the host allocates for it.
   size_t readable_size() const;
   void read(DType dtype, void* destination, bool single) const;
 
@@ -139,8 +147,9 @@ template <class T>
 concept Number = std::is_arithmetic_v<T>;
 }  // namespace detail
 
-/// Floating literals make f32, and integer literals i64.
+/// Floating literals make f32, and integer literals i64. Braces nest up to five deep.
 Tensor tensor(Scalar value);
+// Spelled out, as Clang deduces nothing from nested braces through an alias.
 template <detail::Number T>
 Tensor tensor(std::initializer_list<T> values) {
   return detail::from_literal<T>(values);
@@ -155,6 +164,12 @@ Tensor tensor(std::initializer_list<std::initializer_list<std::initializer_list<
 }
 template <detail::Number T>
 Tensor tensor(std::initializer_list<std::initializer_list<std::initializer_list<std::initializer_list<T>>>> values) {
+  return detail::from_literal<T>(values);
+}
+template <detail::Number T>
+Tensor tensor(
+    std::initializer_list<std::initializer_list<std::initializer_list<std::initializer_list<std::initializer_list<T>>>>>
+        values) {
   return detail::from_literal<T>(values);
 }
 

@@ -4,6 +4,8 @@
 #include <charconv>
 #include <cstdio>
 
+#include "device/cpu/cpu_device.h"
+#include "device/cuda/cuda_device.h"
 #include "device/registry.h"
 #include "mind/error.h"
 #include "support/environment.h"
@@ -33,6 +35,7 @@ std::optional<int> whole_number(const char* variable, int least, int most) {
 
 RuntimeConfig resolved(RuntimeConfig config) {
   if (config.max_threads < 0 || config.timeout_ms < 0) throw Error("Runtime: a limit cannot be negative");
+  if (config.debug && (*config.debug < 0 || *config.debug > 3)) throw Error("Runtime: debug must be from 0 to 3");
   default_to(config.device, "MIND_DEVICE", "cpu");
   default_to(config.cpu_backend, "MIND_CPU_BACKEND", "clang");
   default_to(config.cuda_backend, "MIND_CUDA_BACKEND", "ptx");
@@ -41,6 +44,9 @@ RuntimeConfig resolved(RuntimeConfig config) {
   default_to(config.dump_dir, "MIND_DUMP_DIR");
   config.cpu_backend = support::lowercase(config.cpu_backend);
   config.cuda_backend = support::lowercase(config.cuda_backend);
+  // Now, as a mistake would otherwise go unnoticed until a kernel needed that device.
+  if (config.cpu_backend != "interp") device::cpu::check_backend_name(config.cpu_backend);
+  device::cuda::check_backend_name(config.cuda_backend);
   if (!config.debug) config.debug = whole_number("MIND_DEBUG", 0, 3);
   if (config.max_threads == 0) {
     config.max_threads = whole_number("MIND_THREADS", 1, most_threads).value_or(device::available_cores());

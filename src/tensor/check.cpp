@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "uop/build.h"
+#include "uop/infer.h"
 #include "uop/loops.h"
 #include "uop/polynomial.h"
 #include "uop/print.h"
@@ -98,6 +99,26 @@ UOps broadcast_shape(const char* operation, const UOps& a, const UOps& b) {
 
 void check_dtype(const char* operation, DType dtype) {
   if (dtype < bool_ || dtype > f64) fail<DTypeError>("{}: {} is not a dtype", operation, static_cast<int>(dtype));
+}
+
+bool holds(DType dtype, Scalar number) {
+  if (!is_integer(dtype) || number.dtype() == f64) return true;
+  const auto value = number.as<int64_t>();
+  if (number.dtype() == u64 && value < 0) return dtype == u64;
+  return dtype == u64 ? value >= 0 : value >= bounds_of(dtype).min && value <= bounds_of(dtype).max;
+}
+
+void require_holds(const char* operation, DType dtype, Scalar number) {
+  if (holds(dtype, number)) return;
+  fail<DTypeError>("{}: {} is out of range for {}; convert the tensor with cast()", operation,
+                   number.dtype() == u64 ? std::to_string(number.as<uint64_t>()) : std::to_string(number.as<int64_t>()),
+                   name_of(dtype));
+}
+
+UOp checked_fill(const char* operation, Scalar value, DType dtype, device::Device& device) {
+  const bool wraps = is_unsigned(dtype) && value.dtype() == i64 && holds(dtype, -value.as<uint64_t>());
+  if (!wraps || value.as<int64_t>() >= 0) require_holds(operation, dtype, value);
+  return number(value, dtype, device);
 }
 
 void require_float(const char* operation, const UOp& x) {

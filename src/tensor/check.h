@@ -25,6 +25,12 @@ UOps fitted_shape(const char* operation, const Shape& shape, const UOp& elements
 UOps broadcast_shape(const char* operation, const UOps& a, const UOps& b);
 
 void check_dtype(const char* operation, DType dtype);
+/// False for an integer outside the range of an integer type.
+bool holds(DType dtype, Scalar number);
+/// For operations whose result would not merely wrap if the number did.
+void require_holds(const char* operation, DType dtype, Scalar number);
+/// A number to fill elements with. As in PyTorch, -1 may stand for the greatest of an unsigned type, and so on down.
+UOp checked_fill(const char* operation, Scalar value, DType dtype, device::Device& device);
 void require_float(const char* operation, const UOp& x);
 void require_same_dtype(const char* operation, const UOp& a, const UOp& b);
 

@@ -25,7 +25,8 @@ Tensor detail::from_host(const void* data, size_t count, DType dtype, const Shap
 void detail::throw_ragged() { throw ShapeError("tensor: the nested lists differ in length"); }
 
 Tensor tensor(Scalar value) {
-  const UOp scalar = number(value, value.dtype() == f64 ? f32 : value.dtype(), current_context().default_device());
+  const DType dtype = value.dtype() == f64 ? f32 : value.dtype() == u64 && holds(i64, value) ? i64 : value.dtype();
+  const UOp scalar = number(value, dtype, current_context().default_device());
   return scalar.is(uop::Op::Value) ? hold(scalar) : result("tensor", scalar);
 }
 
@@ -35,7 +36,8 @@ Tensor ones(const Shape& shape, DType dtype) { return constant_tensor("ones", sh
 Tensor full(const Shape& shape, Scalar value, DType dtype) {
   check_dtype("full", dtype);
   const UOps extents = checked_shape("full", shape);
-  return result("full", uop::broadcast(number(value, dtype, current_context().default_device()), extents));
+  const UOp fill = checked_fill("full", value, dtype, current_context().default_device());
+  return result("full", uop::broadcast(fill, extents));
 }
 
 Tensor arange(const Dim& stop, DType dtype) {

@@ -7,7 +7,6 @@
 #include "tensor/promotion.h"
 #include "tensor/thread_state.h"
 #include "uop/build.h"
-#include "uop/infer.h"
 #include "uop/tensors.h"
 
 namespace mind {
@@ -54,13 +53,18 @@ class Pair {
     return finish(cast(binary(op, operand(0), operand(1)), dtype));
   }
 
-  /// Whether a number is outside what the common type can hold.
-  bool overflows() const {
-    return is_integer(dtype_) && dtype_ != u64 && std::ranges::any_of(operands_, [&](const Operand* operand) {
-             const std::optional<Scalar>& scalar = Access::number(*operand);
-             const int64_t value = scalar ? scalar->as<int64_t>() : 0;
-             return value < bounds_of(dtype_).min || value > bounds_of(dtype_).max;
-           });
+  /// The operand that is a C++ number or a plain extent and that `dtype` cannot hold, if any.
+  std::optional<Scalar> overflowing(DType dtype) const {
+    for (const Operand* operand : operands_) {
+      const std::optional<Dim>& extent = Access::extent(*operand);
+      const auto scalar = extent && !extent->is_symbolic() ? Scalar(extent->value()) : Access::number(*operand);
+      if (scalar && !holds(dtype, *scalar)) return scalar;
+    }
+    return std::nullopt;
+  }
+
+  void forbid_overflow(DType dtype) const {
+    if (const std::optional<Scalar> scalar = overflowing(dtype)) require_holds(operation_, dtype, *scalar);
   }
 
   Tensor finish(const UOp& definition) const { return result(operation_, definition, device_); }
@@ -82,6 +86,8 @@ class Pair {
 /// `on_bools` is what the operation means for bools, if anything.
 Tensor arithmetic(const char* operation, Op op, std::optional<Op> on_bools, const Operand& a, const Operand& b) {
   const Pair pair(operation, a, b);
+  // Only these give the right low bits from a number that has wrapped.
+  if (op != Op::Add && op != Op::Sub && op != Op::Mul) pair.forbid_overflow(pair.dtype());
   if (pair.dtype() != bool_) return pair.apply(op, pair.dtype());
   if (!on_bools) fail<DTypeError>("{}: is not defined for bools; convert with cast()", operation);
   return pair.apply(*on_bools, bool_);
@@ -95,7 +101,8 @@ Tensor bitwise(const char* operation, Op op, const Operand& a, const Operand& b)
 
 Tensor compare(const char* operation, const Operand& a, const Operand& b, UOp (*test)(const Term&, const Term&)) {
   const Pair pair(operation, a, b);
-  const DType dtype = pair.overflows() ? i64 : pair.dtype();
+  const DType dtype = pair.dtype() != u64 && pair.overflowing(pair.dtype()) ? i64 : pair.dtype();
+  pair.forbid_overflow(dtype);
   return pair.finish(test(pair.side(0, dtype), pair.side(1, dtype)));
 }
 
@@ -156,6 +163,7 @@ Tensor where(const Tensor& condition, const Operand& a, const Operand& b) {
     fail<DTypeError>("where: the condition must be bool, not {}; compare it with 0", name_of(test.dtype()));
   }
   const Pair pair("where", a, b, test);
+  pair.forbid_overflow(pair.dtype());
   return pair.finish(uop::where(pair.fitted(test), pair.side(0, pair.dtype()), pair.side(1, pair.dtype())));
 }
 

@@ -48,6 +48,10 @@ FaultFlag fault_flag(device::Device& device) {
       FaultFlag{&device, Access::tensor(std::make_shared<TensorState>(TensorState{clear})), clear});
 }
 
+UOp as_indices(const UOp& integers) {
+  return cast(integers.dtype() == u64 ? minimum(integers, uint64_t{1} << 62) : integers, i64);
+}
+
 void report_unless_in_range(Indexing operation, const UOp& out_of_range, const UOp& extent, device::Device& device) {
   const UOp code = cast(extent * (1 << operation_bits) + static_cast<int>(operation), i64);
   const UOp raised = where(reduce_all(Op::Or, out_of_range), code, 0);

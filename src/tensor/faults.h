@@ -11,6 +11,9 @@ enum class Indexing : uint8_t { take = 1, gather, cross_entropy, assign_slice };
 
 FaultFlag fault_flag(device::Device& device);
 
+/// Integers as i64. A u64 that is too large for that stays out of range.
+UOp as_indices(const UOp& integers);
+
 /// Raises the flag if any element of `out_of_range` is true.
 void report_unless_in_range(Indexing operation, const UOp& out_of_range, const UOp& extent, device::Device& device);
 

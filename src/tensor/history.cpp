@@ -69,6 +69,11 @@ void supersede(Cell& parameter) {
   if (const auto memento = parameter.memento.lock()) memento->recalled = {};
 }
 
+void reinstate(const UOp& value) {
+  cell_of(value).superseded = false;
+  if (const auto memento = cell_of(value).memento.lock()) memento->recalled = value;
+}
+
 UOp lost_history(const UOp& like, const char* reason) {
   return value_of(new_memento(like, {}, reason), like.dtype(), like.shape());
 }

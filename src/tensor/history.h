@@ -16,6 +16,8 @@ UOp recall(const UOp& value);
 
 /// The parameter no longer has this value.
 void supersede(Cell& parameter);
+/// The tensor has this Value again.
+void reinstate(const UOp& value);
 
 /// A history that makes `grad` throw with this reason.
 UOp lost_history(const UOp& like, const char* reason);

@@ -13,13 +13,12 @@ using namespace uop;
 
 namespace {
 
-/// As i64, with a u64 that is too large for that still out of range.
 UOp index_values(const char* operation, const UOp& indices, const UOp& x) {
   if (!is_integer(indices.dtype())) {
     fail<DTypeError>("{}: indices must be integers, not {}", operation, name_of(indices.dtype()));
   }
   define(operation, tuple({indices, x}));  // checks the devices before a fault can be reported
-  return cast(indices.dtype() == u64 ? minimum(indices, uint64_t{1} << 62) : indices, i64);
+  return as_indices(indices);
 }
 
 /// Reports any index that is out of range, and counts negative ones from the end.
@@ -91,7 +90,7 @@ Tensor gather(const Tensor& tensor, int axis, const Tensor& indices) {
   return result("gather", make(Op::Gather, {table, checked}, Along{along}));
 }
 
-void Tensor::assign_slice(int axis, const Dim& start, const Tensor& value) const {
+void Tensor::assign_slice(int axis, const Dim& start, const Tensor& value) const& {
   const UOp target = graph_of(*this), part = graph_of(value), given = Access::extent(start);
   const int along = slice_axis(target, axis, part);
   const UOp &length = target.shape()[along], first = given.bounds().max < 0 ? given + length : given;
@@ -104,7 +103,7 @@ void Tensor::assign_slice(int axis, const Dim& start, const Tensor& value) const
   overwrite(*this, along, scalar, part, proves_less(index(-1), first) && proves_less(end - 1, length));
 }
 
-void Tensor::assign_slice(int axis, const Tensor& start, const Tensor& value) const {
+void Tensor::assign_slice(int axis, const Tensor& start, const Tensor& value) const& {
   const UOp target = graph_of(*this), part = graph_of(value), given = graph_of(start);
   if (!equals(elements_of(given), 1))
     fail<ShapeError>("assign_slice: the start must be a scalar, not {}", shape_text(given));

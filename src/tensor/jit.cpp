@@ -80,10 +80,29 @@ bool suits(const Recording& recording, const std::vector<Tensor>& arguments) {
   return true;
 }
 
+bool assigns_a_capture(const Recording& recording) {
+  return std::ranges::any_of(recording.outputs, [&](const Recording::Output& output) {
+    if (!output.target) return false;
+    const auto [kind, position] = *output.target;
+    return kind == Origin::capture || (kind == Origin::argument && recording.also_captured[position]);
+  });
+}
+
 /// Almost always one. More differ in which arguments are also captured.
 using Recordings = std::vector<std::shared_ptr<const Recording>>;
 
 }  // namespace
+
+void check_not_rebound(const Flat& before, const Flat& after) {
+  const auto same = [](const Tensor& a, const Tensor& b) {
+    return b.defined() && Access::state(a) == Access::state(b);
+  };
+  if (before.words != after.words || !std::ranges::equal(before.tensors, after.tensors, same)) {
+    throw TraceError(
+        "jit: the function changed a parameter that it takes by reference, which the caller would not see; return "
+        "the new value, or change a tensor with assign()");
+  }
+}
 
 struct Traces::State {
   explicit State(JitOptions given) : options(std::move(given)), recordings(options.max_traces) {}
@@ -110,6 +129,8 @@ struct Traces::State {
   const std::shared_ptr<exec::Context> context = shared_current_context();
   /// The user's function runs on one thread at a time, and doesn't hold up replays.
   std::mutex tracing_mutex, recordings_mutex;
+  /// Two calls that assigned one captured tensor at once would lose an update, or read half of one made in place.
+  std::mutex assigning_mutex;
   exec::Recent<support::Digest, std::shared_ptr<Recordings>, support::DigestHash> recordings;
 };
 
@@ -140,6 +161,8 @@ Flat Traces::call(Flat arguments, const std::function<Flat(Flat)>& body) const {
       state_->keep(key, recording);
     }
   }
+  std::unique_lock turn(state_->assigning_mutex, std::defer_lock);
+  if (assigns_a_capture(*recording)) turn.lock();
   return replay(*recording, arguments.tensors, std::move(signature.symbols), state_->context);
 }
 

@@ -137,7 +137,7 @@ Tensor pad(const Tensor& tensor, const std::vector<std::pair<int64_t, int64_t>>&
   if (std::ssize(before_after_per_axis) != x.rank()) {
     fail<ShapeError>("pad: needs a pair for each axis of {}, not {}", shape_text(x), before_after_per_axis.size());
   }
-  const UOp fill = number(value, x.dtype(), device_of(x));
+  const UOp fill = checked_fill("pad", value, x.dtype(), device_of(x));
   for (int axis = 0; axis < x.rank(); ++axis) {
     x = uop::pad(x, axis, index(before_after_per_axis[axis].first), index(before_after_per_axis[axis].second), fill);
     check_size("pad", x.shape());

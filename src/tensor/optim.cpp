@@ -81,10 +81,12 @@ void Optimizer::step(const std::vector<Tensor>& gradients) {
 }
 
 void Optimizer::apply(const std::vector<Tensor>& gradients, const std::vector<Tensor>& computed_too) {
-  for (size_t i = 0; i < gradients.size(); ++i) {
-    if (gradients[i].defined()) update(i, gradients[i].detach(), lr_);
-  }
-  realize(computed_too);
+  all_or_nothing([&] {
+    for (size_t i = 0; i < gradients.size(); ++i) {
+      if (gradients[i].defined()) update(i, gradients[i].detach(), lr_);
+    }
+    realize(computed_too);
+  });
 }
 
 SGD::SGD(std::vector<Tensor> parameters, SGDOptions options)

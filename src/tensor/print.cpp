@@ -4,7 +4,9 @@
 #include <cmath>
 #include <ostream>
 
+#include "support/float_scope.h"
 #include "tensor/check.h"
+#include "uop/evaluate.h"
 
 namespace mind {
 namespace {
@@ -14,48 +16,59 @@ using Words = std::vector<std::string>;
 
 constexpr int64_t elide_above = 1000, edge = 3;
 constexpr size_t line_width = 75, precision = 8;
+/// Enough for any f64 that is printed without an exponent.
+constexpr size_t scalar_precision = 21;
 
-/// The digits of a float: those that are needed to read it back, but no more than `precision` after the point.
+/// The parts of a finite float's text. The exponent has its `e` and its sign.
 struct Digits {
   std::string whole, fraction, exponent;
 };
 
-Digits digits_of(double value, DType dtype, bool scientific) {
+/// As many as it takes to read the value back, but from `fewest` to `most` after the point.
+Digits digits_of(double value, DType dtype, bool scientific, size_t fewest, size_t most) {
   std::string written;
-  const double tolerance = dtype == f16 ? 0x1p-12 : dtype == bf16 ? 0x1p-9 : uop::is_small_float(dtype) ? 0x1p-5 : 0;
-  for (size_t places = 0; places <= precision; ++places) {
+  for (size_t places = fewest; places <= most; ++places) {
     written = scientific ? text("{:#.{}e}", value, places) : text("{:#.{}f}", value, places);
     double read = 0;
     std::from_chars(written.data(), written.data() + written.size(), read);
-    if (std::abs((dtype == f32 ? static_cast<float>(read) : read) - value) <= tolerance * std::abs(value)) break;
+    if (uop::to_bits(read, dtype) == uop::to_bits(value, dtype)) break;
   }
   const size_t point = written.find('.'), power = std::min(written.find('e'), written.size());
   Digits digits{written.substr(0, point), written.substr(point + 1, power - point - 1), written.substr(power)};
-  digits.fraction.erase(digits.fraction.find_last_not_of('0') + 1);
+  digits.fraction.erase(std::max(digits.fraction.find_last_not_of('0') + 1, fewest));
   return digits;
 }
 
-Words float_words(const std::vector<double>& values, DType dtype, bool scalar) {
+bool needs_exponents(const std::vector<double>& values, DType dtype, bool scalar) {
   double least = INFINITY, greatest = 0;
   for (const double value : values) {
     if (!std::isfinite(value) || value == 0) continue;
     least = std::min(least, std::abs(value)), greatest = std::max(greatest, std::abs(value));
   }
-  const bool scientific = greatest >= (scalar ? 1e16 : 1e8) || least < 1e-4 || greatest / least > 1e3;
-  std::vector<Digits> all;
-  size_t places = scalar && !scientific ? 1 : 0;
+  return greatest >= (scalar ? 1e16 : 1e8) || least < (dtype == f32 && !scalar ? 1e-4F : 1e-4) ||
+         greatest / least > 1e3;
+}
+
+Words float_words(const std::vector<double>& values, DType dtype, bool scalar) {
+  const support::StrictFloatScope strict;
+  const bool scientific = needs_exponents(values, dtype, scalar);
+  const size_t most = scalar ? scalar_precision : precision;
+  size_t places = scalar && !scientific ? 1 : 0, exponent_width = 0;
   for (const double value : values) {
-    all.push_back(std::isfinite(value) ? digits_of(value, dtype, scientific) : Digits());
-    places = std::max(places, all.back().fraction.size());
+    if (!std::isfinite(value)) continue;
+    const Digits digits = digits_of(value, dtype, scientific, 0, most);
+    places = std::max(places, digits.fraction.size());
+    exponent_width = std::max(exponent_width, digits.exponent.size());
   }
+  const auto word = [&](double value) -> std::string {
+    if (!std::isfinite(value)) return std::isnan(value) ? "nan" : text("{}", value);
+    auto [whole, fraction, exponent] = digits_of(value, dtype, scientific, scientific || scalar ? places : 0, places);
+    fraction.resize(places, ' ');
+    if (scientific) exponent.insert(2, exponent_width - exponent.size(), '0');
+    return whole + (scalar && places == 0 ? "" : ".") + fraction + exponent;
+  };
   Words words;
-  for (size_t i = 0; i < values.size(); ++i) {
-    all[i].fraction.resize(places, scientific || scalar ? '0' : ' ');
-    const char* point = scalar && places == 0 ? "" : ".";
-    words.push_back(std::isfinite(values[i]) ? all[i].whole + point + all[i].fraction + all[i].exponent
-                    : std::isnan(values[i])  ? "nan"
-                                             : text("{}", values[i]));
-  }
+  std::ranges::transform(values, std::back_inserter(words), word);
   return words;
 }
 

@@ -80,19 +80,24 @@ void compute(UOps values) {
   compute_only(values);
 }
 
-void download(const UOp& value, void* destination) {
-  Cell& cell = cell_of(value);
+size_t prepare_download(const UOp& value) {
+  const Cell& cell = cell_of(value);
   if (cell.trace != 0) {
     throw TraceError(
         "a value that depends on a traced function's arguments, captures or random draws cannot be read "
         "while tracing, since replay would not see it change; return it instead, or select with where()");
   }
+  compute(cell.number ? UOps() : UOps{value});
+  return bytes_in(value);
+}
+
+void download(const UOp& value, void* destination) {
+  const size_t bytes = prepare_download(value);
+  const Cell& cell = cell_of(value);
   if (cell.number) {
-    compute({});
     uop::write_element(destination, value.dtype(), 0, *cell.number);
-  } else {
-    compute({value});
-    if (bytes_in(value) > 0) cell.device->download(destination, cell.storage->address(), bytes_in(value));
+  } else if (bytes > 0) {
+    cell.device->download(destination, cell.storage->address(), bytes);
   }
   throw_faults();
 }
@@ -120,8 +125,24 @@ void rebind(const Tensor& tensor, const UOp& definition) {
       thread.trace != nullptr ? thread.trace->local(tensor) : Access::state(tensor);
   std::shared_ptr<Cell> cell = define("assign", definition, &device_of(graph_of(tensor)));
   const auto lock = lock_cells();
+  if (thread.journal != nullptr) thread.journal->push_back({state, state->value});
   replace_value(*state, std::move(cell));
   if (thread.trace == nullptr) thread.assigned.push_back(state);
+}
+
+void all_or_nothing(const std::function<void()>& work) {
+  Journal journal;
+  Journal* const outer = std::exchange(thread_state().journal, &journal);
+  try {
+    work();
+  } catch (...) {
+    thread_state().journal = outer;
+    const auto lock = lock_cells();
+    for (auto entry = journal.rbegin(); entry != journal.rend(); ++entry) reinstate(entry->state->value = entry->old);
+    throw;
+  }
+  thread_state().journal = outer;
+  if (outer != nullptr) outer->insert(outer->end(), journal.begin(), journal.end());
 }
 
 }  // namespace detail
@@ -144,13 +165,13 @@ void Tensor::assign(const Tensor& value) const& {
   rebind(*this, unless_faulted(wanted, old));
 }
 
-void Tensor::assign(const Tensor& value) const&& {
+const Tensor& Tensor::named() const {
   if (state_.use_count() == 1) {
     throw Error(
         "assign: nothing else names this tensor, so assigning it could have no effect; a slice is a value, "
-        "not an alias: use assign_slice");
+        "not an alias: use assign_slice on the whole");
   }
-  assign(value);
+  return *this;
 }
 
 Tensor Tensor::realize() const {
@@ -171,14 +192,17 @@ void synchronize() {
   throw_faults();
 }
 
-size_t Tensor::readable_size() const { return static_cast<size_t>(numel()); }
+size_t Tensor::readable_size() const {
+  prepare_download(graph_of(*this));
+  return static_cast<size_t>(numel());
+}
 
 void Tensor::read(DType dtype, void* destination, bool single) const {
   const UOp value = graph_of(*this);
   const int64_t size = numel();
   if (single && size != 1) fail<ShapeError>("item: {} has {} elements, not one", shape_text(value), size);
   if (value.dtype() == dtype) return download(value, destination);
-  std::vector<std::byte> raw(bytes_in(value));
+  std::vector<std::byte> raw(prepare_download(value));
   download(value, raw.data());
   const support::StrictFloatScope strict;
   uop::Evaluator convert({uop::cast(uop::operand(value.dtype(), 0), dtype)});

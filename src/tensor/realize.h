@@ -1,6 +1,8 @@
 // Computing values, and changing which value a tensor has.
 #pragma once
 
+#include <functional>
+
 #include "tensor/access.h"
 
 namespace mind::detail {
@@ -8,6 +10,8 @@ namespace mind::detail {
 /// Gives each Value its storage, with one plan for each device. What this thread has assigned is computed too.
 void compute(UOps values);
 
+/// Computes the Value for the host to read, and returns its size in bytes. Throws TraceError if it is a traced one.
+size_t prepare_download(const UOp& value);
 /// Computes the Value, waits, and throws IndexError if an index was out of range.
 void download(const UOp& value, void* destination);
 
@@ -18,5 +22,8 @@ void replace_value(TensorState& state, std::shared_ptr<Cell> cell);
 
 /// `assign`, with no checks, and whatever faults there may have been.
 void rebind(const Tensor& tensor, const UOp& definition);
+
+/// If `work` throws, the tensors that it assigned get their old values back.
+void all_or_nothing(const std::function<void()>& work);
 
 }  // namespace mind::detail

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "tensor/faults.h"
-
 #include "tensor/realize.h"
 #include "uop/build.h"
 #include "uop/evaluate.h"
@@ -101,7 +100,10 @@ class Replay {
 
 Flat replay(const Recording& recording, const std::vector<Tensor>& arguments, std::vector<int64_t> symbols,
             const std::shared_ptr<exec::Context>& context) {
-  if (!recording.plan) return {{}, recording.result_words};
+  if (!recording.plan) {
+    context->reserve_draws(recording.draws);
+    return {{}, recording.result_words};
+  }
   Replay run(recording, arguments);
   run.find_fault_flag();
   exec::Arguments given{{}, {}, std::move(symbols)};

@@ -13,8 +13,21 @@ using detail::Access;
 
 namespace {
 
+bool overflows(uop::Op op, int64_t a, int64_t b) {
+  int64_t unused = 0;
+  switch (op) {
+    case uop::Op::Add: return __builtin_add_overflow(a, b, &unused);
+    case uop::Op::Sub: return __builtin_sub_overflow(a, b, &unused);
+    case uop::Op::Mul: return __builtin_mul_overflow(a, b, &unused);
+    default: return a == INT64_MIN && b == -1;
+  }
+}
+
 Dim apply(uop::Op op, const Dim& a, const Dim& b) {
   if ((op == uop::Op::FloorDiv || op == uop::Op::Mod) && b == 0) throw ShapeError("an extent is divided by zero");
+  if (!a.is_symbolic() && !b.is_symbolic() && overflows(op, a.value(), b.value())) {
+    support::fail<ShapeError>("arithmetic on the extents {} and {} overflows", a.value(), b.value());
+  }
   return Access::dim(uop::binary(op, Access::extent(a), Access::extent(b)));
 }
 

@@ -112,7 +112,7 @@ Tensor Tensor::to(Device device) const {
   if (&device_of(value) == &target) return clone();
   if (const UOp moved = relocated(value, target)) return result("to", moved, &target);
   if (cell_of(value).trace != 0) throw TraceError("to: a traced function runs on one device; move tensors outside it");
-  std::vector<std::byte> bytes(exec::bytes_of(numel(), value.dtype()));
+  std::vector<std::byte> bytes(prepare_download(value));
   download(value, bytes.data());
   const UOp copy = upload(bytes.data(), value.dtype(), value.shape(), target);
   if (cell_of(value).tracked) {

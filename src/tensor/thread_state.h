@@ -20,10 +20,18 @@ struct FaultFlag {
   UOp clear;
 };
 
+/// Assignments that may have to be undone, in order.
+struct JournalEntry {
+  std::shared_ptr<TensorState> state;
+  UOp old;
+};
+using Journal = std::vector<JournalEntry>;
+
 struct ThreadState {
   /// Innermost last. One that has expired belonged to a Scope that is gone.
   std::vector<std::weak_ptr<Runtime>> runtimes;
   Trace* trace = nullptr;
+  Journal* journal = nullptr;
   /// Tensors that are still to be computed, by the next computation: new parameters first, by themselves, so that
   /// initialisation stays out of the plan of a first step; assignments along with it, to share its work.
   std::vector<std::weak_ptr<TensorState>> new_parameters, assigned;

@@ -38,14 +38,6 @@ CachingAllocator::Memory host_memory() {
           .free = [](Address address) { std::free(pointer(address)); }};
 }
 
-void check_backend_name(const std::string& name) {
-  const std::string lower = support::lowercase(name);
-  if (lower == "clang") return;
-  const bool known = lower == "llvm" || lower == "mlir";
-  support::fail<DeviceError>("the CPU backend '{}' is {}; the choices are clang and interp", name,
-                             known ? "absent from this build of MIND" : "unknown (this build lacks llvm and mlir)");
-}
-
 class CpuDevice final : public Device {
  public:
   const std::string& name() const override { return name_; }
@@ -83,6 +75,14 @@ class CpuDevice final : public Device {
 };
 
 }  // namespace
+
+void check_backend_name(const std::string& name) {
+  const std::string lower = support::lowercase(name);
+  if (lower == "clang") return;
+  const bool known = lower == "llvm" || lower == "mlir";
+  support::fail<DeviceError>("the CPU backend '{}' is {}; the choices are clang and interp", name,
+                             known ? "absent from this build of MIND" : "unknown (this build lacks llvm and mlir)");
+}
 
 std::unique_ptr<Device> open(int ordinal) {
   if (ordinal != 0) throw DeviceError("all the cores form one device");

@@ -70,11 +70,8 @@ class CudaDevice final : public Device {
   }
 
   const Backend& backend(const std::string& name, const std::string& /*compiler*/) override {
-    const std::string lower = support::lowercase(name);
-    if (lower == "ptx") return *ptx_;
-    support::fail<DeviceError>(
-        "the CUDA backend '{}' is {}; the only choice is ptx", name,
-        lower == "nvrtc" ? "absent from this build of MIND" : "unknown (this build lacks nvrtc)");
+    check_backend_name(name);
+    return *ptx_;
   }
 
  private:
@@ -85,6 +82,13 @@ class CudaDevice final : public Device {
 };
 
 }  // namespace
+
+void check_backend_name(const std::string& name) {
+  const std::string lower = support::lowercase(name);
+  if (lower == "ptx") return;
+  support::fail<DeviceError>("the CUDA backend '{}' is {}; the only choice is ptx", name,
+                             lower == "nvrtc" ? "absent from this build of MIND" : "unknown (this build lacks nvrtc)");
+}
 
 std::unique_ptr<Device> open(int ordinal) { return std::make_unique<CudaDevice>(ordinal); }
 
