@@ -34,24 +34,42 @@ UOps shuffle_tree(const UOp& combiner, UOps values, const UOp& thread) {
   return from(index(0));
 }
 
+/// A butterfly across subgroups, each of which has one value: they swap those through workgroup memory.
+UOps exchange_tree(const UOp& combiner, const UOps& values, const UOp& subgroup, const Target& target) {
+  const int64_t count = subgroup.bounds().max + 1;
+  const UOp is_first = place(Position::thread_x, target.subgroup_size - 1) < 1;
+  std::vector<UOps> all(count);
+  for (const UOp& value : values) {
+    const DType stored = value.dtype() == bool_ ? u8 : value.dtype();
+    const UOp scratch = make(Op::Scratch, stored, {}, Allocation{0, Space::workgroup, count});
+    const UOp stage = make(Op::Stage, {scratch, group({store(scratch, subgroup, cast(value, stored), is_first)})});
+    for (int64_t i = 0; i < count; ++i) all[i].push_back(cast(load(stage, index(i), boolean(true)), value.dtype()));
+  }
+  return butterfly(combiner, all);
+}
+
 /// What all threads compute alike, one of them stores.
 UOp store_once(const UOp& kernel, const UOp& thread) {
+  const auto differs = [&](const UOp& address) {
+    const auto is_own = [](const UOp& node) { return !node.is(Op::Shuffle) && !node.is(Op::Stage); };
+    return std::ranges::count(topological_order(address, is_own), thread) > 0;
+  };
   return transform(kernel, [&](const UOp& node, UOps sources) {
-    if (node.is(Op::Store) && storage_of(node[0]).is(Op::Buffer) &&
-        std::ranges::count(topological_order(node[1], [](const UOp& at) { return !at.is(Op::Shuffle); }), thread) ==
-            0) {
+    if (node.is(Op::Store) && storage_of(node[0]).is(Op::Buffer) && !differs(node[1])) {
       sources.back() = sources.back() & (thread < 1);
     }
     return node.with(std::move(sources));
   });
 }
 
-UOp bind_to_grid(const UOp& kernel, Mode mode, Position::Kind kind) {
+UOp bind_to_grid(const UOp& kernel, Mode mode, Position::Kind kind, const Target& target) {
   UOp position;
   const UOp bound = replace_binders(kernel, mode, [&](const UOp& binder) {
     position = place(kind, extent_of(binder[0]).bounds().max - 1);
-    const UOp body = instantiate(binder.sources().back(), binder[0], position);
-    return binder.is(Op::Loop) ? body : tuple(shuffle_tree(binder[1], body.sources(), position));
+    UOp body = instantiate(binder.sources().back(), binder[0], position);
+    if (binder.is(Op::Loop)) return body;
+    return tuple(kind == Position::thread_x ? shuffle_tree(binder[1], body.sources(), position)
+                                            : exchange_tree(binder[1], body.sources(), position, target));
   });
   return position && kind != Position::block ? store_once(bound, position) : bound;
 }
@@ -60,8 +78,9 @@ UOp bind_to_grid(const UOp& kernel, Mode mode, Position::Kind kind) {
 
 UOp distribute(const UOp& kernel, const Target& target) {
   if (!target.has_workgroups()) return replace_binders(kernel, Mode::shard, share_among_cores);
-  const UOp blocks = bind_to_grid(kernel, Mode::shard, Position::block);
-  return bind_to_grid(bind_to_grid(blocks, Mode::thread_y, Position::thread_y), Mode::thread_x, Position::thread_x);
+  const UOp blocks = bind_to_grid(kernel, Mode::shard, Position::block, target);
+  const UOp subgroups = bind_to_grid(blocks, Mode::thread_y, Position::thread_y, target);
+  return bind_to_grid(subgroups, Mode::thread_x, Position::thread_x, target);
 }
 
 }  // namespace mind::codegen

@@ -1,10 +1,11 @@
-// Elementwise work and reductions on a GPU: a subgroup for each row that is read along its length, else a thread for
-// each few elements.
+// Elementwise work and reductions on a GPU: a subgroup for each block of a row that is read along its length, else a
+// thread for each few elements.
 #include <algorithm>
 
 #include "codegen/opt/analysis.h"
 #include "codegen/opt/recipes.h"
 #include "uop/loops.h"
+#include "uop/order.h"
 #include "uop/rewrite.h"
 
 namespace mind::codegen {
@@ -16,7 +17,9 @@ constexpr int64_t workgroup_threads = 256;
 constexpr int64_t rows_in_a_workgroup = 4;
 constexpr int64_t elements_in_flight = 4;
 constexpr int64_t loads_in_flight = 16;
-constexpr int64_t longest_unrolled_tree = 16;
+constexpr int64_t most_subgroups = 16;
+/// A larger kernel would take long to compile with a whole block unrolled, and run out of registers.
+constexpr size_t most_nodes_unrolled = 200;
 
 bool fills_a_subgroup(const UOp& tree, const Target& target) {
   return extent_of(tree[0]).bounds().max == target.subgroup_size;
@@ -46,12 +49,55 @@ void overlap_steps(Transformer& transformer, int64_t steps) {
   }
 }
 
+/// Deals each reduction's blocks to the subgroups of a workgroup, if all have the same number. Returns that number.
+int64_t spread_blocks(Transformer& transformer) {
+  const UOps inner = innermost_trees(transformer.kernel());
+  UOps outer = find_all(transformer.kernel(), Op::Tree);
+  std::erase_if(outer, [&](const UOp& tree) { return std::ranges::count(inner, tree) > 0; });
+  const auto differs = [&](const UOp& tree) { return extent_of(tree[0]) != extent_of(outer[0][0]); };
+  if (outer.size() != inner.size() || std::ranges::any_of(outer, differs)) return 1;
+  const int64_t blocks = extent_of(outer[0][0]).bounds().max;
+  if (blocks > most_subgroups) return 1;
+  for (const UOp& tree : outer) transformer.bind(axis_of(tree).id, Mode::thread_y);
+  return blocks;
+}
+
+/// A thread takes the same elements of a row in each reduction and in the final pass. Once those are unrolled, their
+/// loads and whatever is computed from them are the same nodes, so the row stays in registers.
+void reduce_by_subgroups(Transformer& transformer, int row, int column, const Target& target) {
+  const bool small = topological_order(transformer.kernel()).size() <= most_nodes_unrolled;
+  const int64_t rounds = small ? reduce_block / target.subgroup_size : elements_in_flight;
+  if (const int64_t blocks = spread_blocks(transformer); blocks > 1) {
+    const int within = transformer.split(column, reduce_block);
+    transformer.bind(transformer.split(column, blocks), Mode::thread_y);
+    column = within;
+  } else if (transformer.extent(row) >= rows_in_a_workgroup * target.processors) {
+    transformer.bind(transformer.split(row, rows_in_a_workgroup), Mode::thread_y);
+  }
+  transformer.bind(transformer.split(column, target.subgroup_size), Mode::thread_x);
+  transformer.bind(transformer.split(column, std::min(transformer.extent(column), rounds)), Mode::unrolled);
+  transformer.attempt(Bind{row, Mode::shard});
+  for (const UOp& tree : innermost_trees(transformer.kernel())) {
+    transformer.bind(axis_of(tree).id, fills_a_subgroup(tree, target) ? Mode::thread_x : Mode::unrolled);
+  }
+  overlap_steps(transformer, rounds);
+}
+
+/// Each thread takes `each` iterations of the axis, if there are enough, and does their reductions alone.
 void spread_over_threads(Transformer& transformer, int axis, int64_t each, const Target& target) {
   if (transformer.extent(axis) >= each * workgroup_threads * target.processors) {
     transformer.attempt(Bind{transformer.split(axis, each), Mode::unrolled});
   }
   const int64_t whole_subgroups = divide_up(transformer.extent(axis), target.subgroup_size) * target.subgroup_size;
   transformer.bind(transformer.split(axis, std::min(whole_subgroups, workgroup_threads)), Mode::thread_x);
+  transformer.attempt(Bind{axis, Mode::shard});
+  const UOps trees = innermost_trees(transformer.kernel());
+  for (const UOp& tree : trees) {
+    const int lane = axis_of(tree).id;
+    if (transformer.extent(lane) > loads_in_flight) transformer.split(lane, 4);
+    transformer.bind(lane, Mode::unrolled);
+  }
+  if (trees.empty()) overlap_steps(transformer, loads_in_flight);
 }
 
 }  // namespace
@@ -59,33 +105,11 @@ void spread_over_threads(Transformer& transformer, int axis, int64_t each, const
 void gpu_loops(Transformer& transformer, const Target& target) {
   const auto [rows, columns] = rows_and_columns(transformer.kernel());
   const int row = transformer.merge(rows), column = transformer.merge(columns);
-  const UOps trees = innermost_trees(transformer.kernel());
-  const bool by_subgroup = prefers_subgroups(transformer, trees, row, target);
-  int outermost = row;
-  if (by_subgroup) {
-    if (transformer.extent(row) >= rows_in_a_workgroup * target.processors) {
-      transformer.bind(transformer.split(row, rows_in_a_workgroup), Mode::thread_y);
-    }
-    transformer.bind(transformer.split(column, target.subgroup_size), Mode::thread_x);
-    transformer.bind(transformer.split(column, std::min(transformer.extent(column), elements_in_flight)),
-                     Mode::unrolled);
+  if (prefers_subgroups(transformer, innermost_trees(transformer.kernel()), row, target)) {
+    reduce_by_subgroups(transformer, row, column, target);
   } else {
-    outermost = rows.empty() ? column : row;
-    spread_over_threads(transformer, outermost, rows.empty() ? elements_in_flight : 1, target);
+    spread_over_threads(transformer, rows.empty() ? column : row, rows.empty() ? elements_in_flight : 1, target);
   }
-  transformer.attempt(Bind{outermost, Mode::shard});
-
-  for (const UOp& tree : innermost_trees(transformer.kernel())) {
-    const int axis = axis_of(tree).id;
-    if (by_subgroup && fills_a_subgroup(tree, target)) {
-      transformer.bind(axis, Mode::thread_x);
-    } else {
-      if (transformer.extent(axis) > longest_unrolled_tree) transformer.split(axis, 4);
-      transformer.bind(axis, Mode::unrolled);
-    }
-  }
-  // Unrolled lanes are independent of each other already.
-  if (by_subgroup || trees.empty()) overlap_steps(transformer, loads_in_flight);
 }
 
 }  // namespace mind::codegen
