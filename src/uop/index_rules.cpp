@@ -9,6 +9,9 @@
 namespace mind::uop {
 namespace {
 
+/// A greater constant, once it is multiplied by a stride, could overflow.
+constexpr int64_t largest_offset = int64_t{1} << 31;
+
 int64_t floor_quotient(int64_t dividend, int64_t divisor) {
   return dividend / divisor - (dividend % divisor < 0 ? 1 : 0);
 }
@@ -22,7 +25,7 @@ struct Division {
 Division divide(const Polynomial& x, int64_t divisor) {
   const Polynomial multiples = x.select([&](const Monomial& term) { return term.coefficient % divisor == 0; });
   const Polynomial rest = x - multiples;
-  const int64_t least = rest.bounds().min > -(int64_t{1} << 62) ? rest.bounds().min : rest.constant();
+  const int64_t least = rest.bounds().min > -largest_offset ? rest.bounds().min : rest.constant();
   const int64_t whole = floor_quotient(least, divisor);
   return {multiples.divided(divisor) + whole, rest - whole * divisor};
 }
