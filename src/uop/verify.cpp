@@ -71,6 +71,8 @@ Fault check_kernel(const UOp& node) {
       [[fallthrough]];
     case Op::Load:
       if (!is_memory(storage_of(node[0]).op())) return "accesses something that is not memory";
+      if (node[1].lanes() != 1 && node[1].lanes() != (node.is(Op::Load) ? node : node[2]).lanes())
+        return "mixes widths";
       return node[1].dtype() == index_type && node.sources().back().dtype() == bool_ ? nullptr : "bad address or mask";
     case Op::Loop:
       if (!node[0].is(Op::Range) || !same_types(node[1], node[2])) return "carried values change type";
@@ -92,6 +94,19 @@ Fault check_lowered(const UOp& node) {
   return is_elementwise(node.op()) && std::ranges::any_of(node.sources(), narrow) ? "mixes widths" : nullptr;
 }
 
+/// A Range or a Carried that no loop declares, or null. Sharing an id with one that is declared is not enough.
+UOp find_undeclared(const UOps& nodes) {
+  UOpSet declared;
+  for (const UOp& node : nodes) {
+    if (is_binder(node)) declared.insert(node[0]);
+    if (node.is(Op::Loop))
+      std::ranges::copy(carried(node[0], node[1].sources()), std::inserter(declared, declared.end()));
+  }
+  const auto found = std::ranges::find_if(
+      nodes, [&](const UOp& node) { return (node.is(Op::Range) || node.is(Op::Carried)) && !declared.contains(node); });
+  return found == nodes.end() ? UOp() : *found;
+}
+
 }  // namespace
 
 void verify(const UOp& root, Level level, std::string_view pass) {
@@ -100,7 +115,8 @@ void verify(const UOp& root, Level level, std::string_view pass) {
     support::fail<Error>("internal error after {}: {}: {}\n{}", pass, name_of(node.op()), fault,
                          listing.substr(listing.size() - std::min<size_t>(listing.size(), 2000)));
   };
-  for (const UOp& node : topological_order(root)) {
+  const UOps nodes = topological_order(root);
+  for (const UOp& node : nodes) {
     Fault fault = is_elementwise(node.op()) ? check_elementwise(node)
                   : level == Level::tensor  ? check_tensor(node)
                                             : check_kernel(node);
@@ -108,6 +124,7 @@ void verify(const UOp& root, Level level, std::string_view pass) {
     if (fault != nullptr) report(node, fault);
   }
   if (root.axes().any()) report(root, "an axis is not bound");
+  if (const UOp stray = find_undeclared(nodes)) report(stray, "belongs to no loop");
 }
 
 }  // namespace mind::uop

@@ -29,22 +29,24 @@ UOp redirect(const UOp& root, const UOp& from, const UOp& to, const UOp& slot) {
   });
 }
 
-/// The stages with two slots that each iteration of the loop fills anew, by straight-line code.
+/// The stages with two slots that each iteration of a product fills anew, by straight-line code. Every run of the loop
+/// needs a first fill of its own, so a stage must depend on all the loops around it.
 UOps pipelined_stages(const UOp& loop) {
-  UOps stages = find_all(loop[2], Op::Stage);
+  UOps stages = axis_of(loop).role == Role::product ? find_all(loop[2], Op::Stage) : UOps();
   AxisSet outside = loop.axes();
   outside.set(axis_of(loop).id);
   std::erase_if(stages, [&](const UOp& stage) {
-    return allocation_of(stage).slots < 2 || !depends_on(stage, loop[0]) || (stage.axes() & ~outside).any() ||
-           !find_all(stage, Op::Loop).empty();
+    return allocation_of(stage).slots < 2 || stage.axes() != outside || !find_all(stage, Op::Loop).empty();
   });
   return stages;
 }
 
 /// An iteration starts the loads for the next, computes from its own slot while they are in flight, and then puts them
 /// in the other slot. One barrier is then enough.
-UOp pipeline(const UOp& whole) {
-  const UOps stages = axis_of(whole).role == Role::product ? pipelined_stages(whole) : UOps();
+UOp pipeline(const UOp& whole, UOpSet& done) {
+  UOps stages = pipelined_stages(whole);
+  std::erase_if(stages,
+                [&](const UOp& stage) { return !done.insert(stage).second; });  // one first fill serves one loop
   if (stages.empty()) return {};
   const UOp& step = whole[0];
   UOps fills;
@@ -64,7 +66,8 @@ UOp pipeline(const UOp& whole) {
 }  // namespace
 
 UOp lower_stages(const UOp& kernel, const Target&) {
-  const UOp pipelined = replace_binders(kernel, Mode::serial, pipeline);
+  UOpSet done;
+  const UOp pipelined = replace_binders(kernel, Mode::serial, [&](const UOp& loop) { return pipeline(loop, done); });
   // Peeling can leave several stages on one scratch, and they may be live together.
   int id = 0;
   for (const UOp& scratch : find_all(pipelined, Op::Scratch)) id = std::max(id, scratch.as<Allocation>().id + 1);

@@ -11,10 +11,25 @@ namespace {
 
 using namespace uop;
 
+/// The loops whose copies cannot run in step: those whose extent varies, and those that are nested in such a loop.
+AxisSet separate_axes(const UOp& binder) {
+  AxisSet axes;
+  const UOps loops = find_all(binder.sources().back(), Op::Loop);
+  for (AxisSet known = ~axes; std::exchange(known, axes) != axes;) {
+    for (const UOp& loop : loops) {
+      if (depends_on(loop[0], binder[0]) || (loop.axes() & axes).any()) axes.set(axis_of(loop).id);
+    }
+  }
+  return axes;
+}
+
 class Unroller {
  public:
   explicit Unroller(const UOp& binder)
-      : binder_(binder), count_(extent_of(binder[0]).bounds().max), varying_(varying_axes(binder)) {}
+      : binder_(binder),
+        count_(extent_of(binder[0]).bounds().max),
+        varying_(varying_axes(binder)),
+        separate_(separate_axes(binder)) {}
 
   UOp run() {
     const UOp& body = binder_.sources().back();
@@ -44,8 +59,8 @@ class Unroller {
     return all;
   }
 
-  /// A loop whose extent varies is copied like any other node.
-  bool is_jammed(const UOp& range) const { return !copies_.contains(range); }
+  /// A separate loop is copied like any other node.
+  bool is_jammed(const UOp& range) const { return !separate_[id_of(range)]; }
 
   template <class Make>
   UOps each(Make make_copy) const {
@@ -77,7 +92,7 @@ class Unroller {
 
   const UOp& binder_;
   size_t count_;
-  AxisSet varying_;
+  AxisSet varying_, separate_;
   UOpMap<UOps> copies_;
 };
 

@@ -83,9 +83,7 @@ class Vectorizer {
         case Op::Tree: return node.with({sources[0], sources[1], tuple(widened(sources[2]))});
         case Op::Load:
         case Op::Store:
-          if (std::ranges::any_of(sources, [](const UOp& source) { return source.lanes() > 1; })) {
-            return access(node, sources);
-          }
+          if (!std::ranges::equal(sources, node.sources(), {}, &UOp::lanes, &UOp::lanes)) return access(node, sources);
           break;
         default: break;
       }

@@ -56,7 +56,8 @@ int axis_count(const UOp& kernel) {
 
 UOp find_product(const UOp& kernel) {
   for (const UOp& loop : find_all(kernel, Op::Loop)) {
-    if (axis_of(loop).role == Role::product && loop[2][0].is(Op::Fma)) return loop[2][0];
+    const UOps& next = loop[2].sources();  // none once the sums are staged
+    if (axis_of(loop).role == Role::product && !next.empty() && next[0].is(Op::Fma)) return next[0];
   }
   return {};
 }

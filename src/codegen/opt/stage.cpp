@@ -32,6 +32,11 @@ class Tile {
       legal_ &= elements() <= most_elements;
       if (!legal_) return;
     }
+    for (const UOp& counter : find_all(value, Op::Range)) {
+      if (!depends_on(value, counter) || std::ranges::count(originals_, counter) > 0) continue;
+      outside_.push_back(counter);
+      legal_ &= on_copy(counter) == counter;  // else its extent depends on an axis of the tile
+    }
     if (!sizes_.empty()) sizes_.back() = index(sizes_.back().bounds().max + padding);
   }
 
@@ -45,6 +50,10 @@ class Tile {
     return load(make(Op::Stage, {scratch, group({effects})}), flatten(originals_, sizes_), boolean(true));
   }
 
+  /// What `step` finds in the scratch. It names the loops around too, or an unrolled step's load would move out of
+  /// them.
+  UOp version(const UOp& scratch, const UOp& step) const { return make(Op::After, {scratch, step, tuple(outside_)}); }
+
   /// The node as the tile's own loops compute it.
   UOp on_copy(UOp node) const {
     for (size_t i = copies_.size(); i-- > 0;) node = instantiate(node, originals_[i], copies_[i]);
@@ -52,7 +61,7 @@ class Tile {
   }
 
  private:
-  UOps originals_, copies_, sizes_;
+  UOps originals_, copies_, sizes_, outside_;
   bool legal_ = true;
 };
 
@@ -91,7 +100,7 @@ UOp stage(const StageSums& request, const UOp& kernel, int first_new_axis) {
   if (!tile.is_legal() || tile.on_copy(step) != step) return {};
   const UOp scratch = new_scratch(kernel, initial.dtype(), Space::thread, tile.elements(), 1);
   const UOp started = step > 0;
-  const UOp so_far = where(started, load(make(Op::After, {scratch, step}), tile.copy_address(), started), initial);
+  const UOp so_far = where(started, load(tile.version(scratch, step), tile.copy_address(), started), initial);
   const UOp next = instantiate(tile.on_copy(sums[2][0]), step, step, {so_far});
   return substitute(kernel, {{get(sums, 0), tile.read(scratch, loop(step, {}, {}, {tile.fill(scratch, next)}))}});
 }
