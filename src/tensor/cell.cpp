@@ -37,6 +37,7 @@ std::shared_ptr<Cell> define(const char* operation, const UOp& definition, devic
     }
     cell->device = source.device;
     cell->tracked |= source.tracked && is_float(definition.dtype());
+    cell->follows_parameter |= source.follows_parameter || (source.tracked && !is_float(definition.dtype()));
     cell->trace = std::max(cell->trace, source.trace);
   }
   if (cell->device == nullptr) cell->device = fallback != nullptr ? fallback : &current_context().default_device();

@@ -24,6 +24,8 @@ struct Cell : uop::Object {
   bool parameter = false;
   /// Whether it depends on a parameter.
   bool tracked = false;
+  /// Whether it does so through bools or integers, which pass no gradient.
+  bool follows_parameter = false;
   /// The trace whose placeholders it depends on, or 0. A placeholder has no definition, storage or number.
   uint64_t trace = 0;
   /// A C++ number, which kernels take as an argument.

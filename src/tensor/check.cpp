@@ -15,8 +15,6 @@ namespace {
 using namespace uop;
 
 constexpr size_t most_axes = 32;
-/// Leaves index arithmetic room for padding and tiles.
-constexpr double most_elements = 0x1p56;
 
 UOps extents_of(const Shape& shape) {
   UOps extents;
@@ -51,13 +49,14 @@ void check_size(const char* operation, const UOps& shape) {
   if (shape.size() > most_axes) fail<ShapeError>("{}: a tensor has at most {} axes", operation, most_axes);
   double elements = 1;
   for (const UOp& extent : shape) {
-    if (extent.bounds().min < 0 && !proves_less(index(-1), extent)) {
+    if (extent.bounds().min < 0 && (extent.is(Op::Const) || !proves_less(index(-1), extent))) {
       fail<ShapeError>("{}: {} has an extent that {} negative", operation, shape_string(shape),
                        extent.is(Op::Const) ? "is" : "may be");
     }
     elements *= static_cast<double>(std::max<int64_t>(extent.bounds().max, 1));
   }
-  if (elements > most_elements) fail<ShapeError>("{}: {} has too many elements", operation, shape_string(shape));
+  if (elements > static_cast<double>(most_elements))
+    fail<ShapeError>("{}: {} has too many elements", operation, shape_string(shape));
 }
 
 UOps checked_shape(const char* operation, const Shape& shape) {
@@ -82,6 +81,10 @@ UOps fitted_shape(const char* operation, const Shape& shape, const UOp& elements
     fail<ShapeError>("{}: {} has {} elements, which don't fit {}", operation, source, to_string(elements), wanted);
   }
   return extents;
+}
+
+UOp clamped(const UOp& position, int64_t limit) {
+  return position.is(Op::Const) ? index(std::clamp(position.bounds().min, -limit, limit)) : position;
 }
 
 UOps broadcast_shape(const char* operation, const UOps& a, const UOps& b) {

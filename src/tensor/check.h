@@ -11,6 +11,9 @@ namespace mind::detail {
 
 using support::fail;
 
+/// Leaves index arithmetic room for padding and tiles.
+inline constexpr int64_t most_elements = int64_t{1} << 56;
+
 std::string shape_text(const UOp& x);
 
 /// Counts a negative axis from the end. A scalar has the axes 0 and -1, as in PyTorch.
@@ -22,6 +25,8 @@ UOps checked_shape(const char* operation, const Shape& shape);
 void check_size(const char* operation, const UOps& shape);
 /// Works out an extent of -1, and checks that the shape has this many elements. `source` describes them.
 UOps fitted_shape(const char* operation, const Shape& shape, const UOp& elements, const std::string& source);
+/// A constant brought within [-limit, limit], so that arithmetic on it cannot overflow. A symbolic extent stays.
+UOp clamped(const UOp& position, int64_t limit);
 UOps broadcast_shape(const char* operation, const UOps& a, const UOps& b);
 
 void check_dtype(const char* operation, DType dtype);

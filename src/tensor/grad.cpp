@@ -5,6 +5,7 @@
 #include "tensor/gradients.h"
 #include "tensor/history.h"
 #include "tensor/thread_state.h"
+#include "tensor/trace.h"
 #include "uop/build.h"
 #include "uop/rewrite.h"
 #include "uop/tensors.h"
@@ -75,6 +76,7 @@ std::vector<Tensor> detail::gradients(const char* operation, const Tensor& loss,
   auto lock = lock_cells();
   const UOp graph = recall(value);
   lock.unlock();
+  if (const Trace* trace = thread_state().trace) trace->check_captured_history(graph, targets);
   backpropagate(graph, totals);
 
   std::vector<Tensor> results;
@@ -94,6 +96,7 @@ Tensor param(const Tensor& value) {
   Tensor parameter = value.clone();
   Cell& cell = cell_of(graph_of(parameter));
   cell.parameter = cell.tracked = true;
+  cell.follows_parameter = false;
   if (current_trace_id() == 0) thread_state().new_parameters.push_back(Access::state(parameter));
   return parameter;
 }

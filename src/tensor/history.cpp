@@ -34,6 +34,15 @@ UOp opened(const UOp& node) {
   return make(Op::Mark, {cell.definition ? cell.definition : cell.history}, Serial{cell.tensor});
 }
 
+UOp remembered(const UOp& node) {
+  if (!node.is(Op::Value)) return {};
+  const Cell& cell = cell_of(node);
+  if (cell.parameter) return memento_of_parameter(node);
+  // As a leaf, a lazy mask would hold on to the parameter's value.
+  if (!cell.tracked && cell.follows_parameter && cell.definition) return make(Op::Detach, {cell.definition});
+  return opened(node);
+}
+
 }  // namespace
 
 void record_histories(const UOps& values) {
@@ -46,9 +55,7 @@ void record_histories(const UOps& values) {
   }
   if (tracked.empty()) return;
   // Earlier histories are leaves here, so the cost is that of the part that was just computed.
-  const UOp graphs = rewrite(tuple(definitions), [](const UOp& node) {
-    return node.is(Op::Value) && cell_of(node).parameter ? memento_of_parameter(node) : opened(node);
-  });
+  const UOp graphs = rewrite(tuple(definitions), remembered);
   for (size_t i = 0; i < tracked.size(); ++i) {
     const UOp& value = tracked[i];
     cell_of(value).history = value_of(new_memento(value, graphs[i], nullptr), value.dtype(), value.shape());
@@ -62,6 +69,15 @@ UOp recall(const UOp& value) {
     if (cell.lost != nullptr && !cell.recalled) support::fail<Error>("grad: {}", cell.lost);
     return cell.recalled ? cell.recalled : opened(node);
   });
+}
+
+bool derives_from(const UOp& value, const UOp& parameter) {
+  bool found = false;
+  rewrite(value, [&](const UOp& node) {
+    found |= node == parameter;
+    return node.is(Op::Value) && cell_of(node).recalled ? cell_of(node).recalled : opened(node);
+  });
+  return found;
 }
 
 void supersede(Cell& parameter) {

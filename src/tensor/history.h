@@ -14,6 +14,9 @@ void record_histories(const UOps& values);
 /// One graph from the parameters to `value`, with a Mark for each tensor on the way. Throws if part of it is lost.
 UOp recall(const UOp& value);
 
+/// Whether `value` was computed from the present value of `parameter`.
+bool derives_from(const UOp& value, const UOp& parameter);
+
 /// The parameter no longer has this value.
 void supersede(Cell& parameter);
 /// The tensor has this Value again.

@@ -68,6 +68,7 @@ Tensor take(const Tensor& tensor, const Tensor& indices, int axis) {
   const int along = checked_axis("take", x, axis);
   UOps column(x.rank(), index(1)), shape = x.shape();
   column[along] = shape[along] = elements_of(given);
+  check_size("take", shape);  // before a fault can be reported
   const UOp spread = broadcast(reshape(checked_indices(Indexing::take, "take", given, x, along), column), shape);
   return result("take", reshape_axis(make(Op::Gather, {x, spread}, Along{along}), along, given.shape()));
 }
@@ -93,7 +94,8 @@ Tensor gather(const Tensor& tensor, int axis, const Tensor& indices) {
 void Tensor::assign_slice(int axis, const Dim& start, const Tensor& value) const& {
   const UOp target = graph_of(*this), part = graph_of(value), given = Access::extent(start);
   const int along = slice_axis(target, axis, part);
-  const UOp &length = target.shape()[along], first = given.bounds().max < 0 ? given + length : given;
+  const UOp &length = target.shape()[along], near = clamped(given, length.bounds().max + 1);
+  const UOp first = near.bounds().max < 0 ? near + length : near;
   const UOp end = first + part.shape()[along];
   if (proves_less(first, index(0)) || proves_less(length, end)) {
     fail<IndexError>("assign_slice: {} from {} is out of range for axis {} of {}", shape_text(part), to_string(given),

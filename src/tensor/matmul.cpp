@@ -12,7 +12,15 @@ using namespace uop;
 
 namespace {
 
-UOps batch_of(const UOp& matrices) { return {matrices.shape().begin(), matrices.shape().end() - 2}; }
+UOps batch_of(const UOp& x) { return {x.shape().begin(), x.shape().end() - std::min(x.rank(), 2)}; }
+
+UOps common_batch(const UOp& left, const UOp& right) {
+  try {
+    return broadcast_shape("matmul", batch_of(left), batch_of(right));
+  } catch (const ShapeError& error) {
+    fail<ShapeError>("{}, in the batches of {} @ {}", error.what(), shape_text(left), shape_text(right));
+  }
+}
 
 UOp with_batch(const UOp& matrices, UOps batch) {
   batch.insert(batch.end(), matrices.shape().end() - 2, matrices.shape().end());
@@ -37,7 +45,10 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
                      shapes(),
                      right.rank() > 1 && depth == right.shape().back() ? "; transpose the second operand?" : "");
   }
-  UOps shape = broadcast_shape("matmul", batch_of(rows), batch_of(columns));
+  UOps shape = common_batch(left, right);
+  UOps whole = shape;
+  whole.insert(whole.end(), {rows.shape().end()[-2], columns.shape().back()});
+  check_size("matmul", whole);
   // Against one matrix, a batch is just more rows. Its gradient is then one product, not a sum of many.
   const UOp product = columns.rank() == 2
                           ? contract(reshape(rows, {product_of(shape) * rows.shape().end()[-2], depth}), columns)

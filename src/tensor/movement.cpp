@@ -25,9 +25,7 @@ int real_axis(const char* operation, const UOp& x, int axis) {
 
 /// A bound of a slice, within [0, length].
 UOp clamped_bound(const Dim& given, const UOp& length) {
-  UOp bound = Access::extent(given);
-  const int64_t limit = length.bounds().max + 1;
-  if (bound.is(Op::Const)) bound = index(std::clamp(bound.bounds().min, -limit, limit));
+  const UOp bound = clamped(Access::extent(given), length.bounds().max + 1);
   return simplify(minimum(maximum(uop::where(bound < 0, bound + length, bound), 0), length));
 }
 
@@ -117,7 +115,8 @@ Tensor concat(const std::vector<Tensor>& parts, int axis) {
   const UOp first = graph_of(parts[0]);
   const int along = real_axis("concat", first, axis);
   DType dtype = first.dtype();
-  UOps values;
+  UOps values, whole = first.shape();
+  whole[along] = index(0);
   for (const Tensor& part : parts) {
     const UOp& value = values.emplace_back(graph_of(part));
     UOps shape = value.shape();
@@ -126,6 +125,8 @@ Tensor concat(const std::vector<Tensor>& parts, int axis) {
       fail<ShapeError>("concat: {} and {} must agree on every axis but {}", shape_text(first), shape_text(value),
                        along);
     }
+    whole[along] = simplify(whole[along] + value.shape()[along]);
+    check_size("concat", whole);
     dtype = promote("concat", dtype, value.dtype());
   }
   for (UOp& value : values) value = cast(value, dtype);
@@ -139,7 +140,11 @@ Tensor pad(const Tensor& tensor, const std::vector<std::pair<int64_t, int64_t>>&
   }
   const UOp fill = checked_fill("pad", value, x.dtype(), device_of(x));
   for (int axis = 0; axis < x.rank(); ++axis) {
-    x = uop::pad(x, axis, index(before_after_per_axis[axis].first), index(before_after_per_axis[axis].second), fill);
+    const auto [before, after] = before_after_per_axis[axis];
+    if (std::min(before, after) < -x.shape()[axis].bounds().max || std::max(before, after) > most_elements) {
+      fail<ShapeError>("pad: cannot pad axis {} of {} by {} and {}", axis, shape_text(x), before, after);
+    }
+    x = uop::pad(x, axis, index(before), index(after), fill);
     check_size("pad", x.shape());
   }
   return result("pad", x);

@@ -132,7 +132,9 @@ void AdamW::update(size_t position, const Tensor& gradient, const Tensor& lr) {
   const Tensor mean = old.mean + (1 - beta1) * (g - old.mean);
   const Tensor mean_square = beta2 * old.mean_square + (1 - beta2) * g * g;
   const Tensor decays = concat({old.decays.slice(0, 0, 1) * beta1, old.decays.slice(0, 1, 2) * beta2});
-  const Tensor step_size = (lr / (1 - decays[0])).cast(wide), correction = sqrt(1 - decays[1]).cast(wide);
+  // Not from `decays`: with no kernel waiting for them, those of all parameters advance in one launch.
+  const Tensor step_size = (lr / (1 - old.decays[0] * beta1)).cast(wide);
+  const Tensor correction = sqrt(1 - old.decays[1] * beta2).cast(wide);
   const Tensor decayed = parameter.detach().cast(wide) * (1 - lr * weight_decay).cast(wide);
   old.decays.assign(decays);
   old.mean.assign(mean);

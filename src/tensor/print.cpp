@@ -45,8 +45,9 @@ bool needs_exponents(const std::vector<double>& values, DType dtype, bool scalar
     if (!std::isfinite(value) || value == 0) continue;
     least = std::min(least, std::abs(value)), greatest = std::max(greatest, std::abs(value));
   }
-  return greatest >= (scalar ? 1e16 : 1e8) || least < (dtype == f32 && !scalar ? 1e-4F : 1e-4) ||
-         greatest / least > 1e3;
+  if (scalar) return greatest >= 1e16 || least < 1e-4;
+  const auto rounded = [dtype](double value) { return uop::to_scalar(uop::to_bits(value, dtype), dtype).as<double>(); };
+  return greatest >= 1e8 || least < rounded(1e-4) || rounded(greatest / least) > 1e3;
 }
 
 Words float_words(const std::vector<double>& values, DType dtype, bool scalar) {

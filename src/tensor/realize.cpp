@@ -24,7 +24,7 @@ size_t bytes_in(const UOp& value) { return exec::bytes_of(elements_of(value).bou
 
 void run_plan(UOps values, device::Device& device) {
   auto lock = lock_cells();
-  const Snapshot snapshot(std::move(values));
+  const Snapshot snapshot(std::move(values), Snapshot::Starts::variable);
   lock.unlock();
 
   exec::Context& context = current_context();
@@ -112,6 +112,7 @@ UOp upload(const void* data, DType dtype, const UOps& shape, device::Device& dev
 void replace_value(TensorState& state, std::shared_ptr<Cell> cell) {
   Cell& old = cell_of(state.value);
   cell->parameter = cell->tracked = old.parameter;
+  cell->follows_parameter = false;
   if (old.parameter) {
     cell->tensor = old.tensor;
     supersede(old);

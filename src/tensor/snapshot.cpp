@@ -16,15 +16,32 @@ constexpr int oldest_generation = 3;
 bool is_lazy(const UOp& node) { return node.is(Op::Value) && cell_of(node).definition; }
 bool is_transparent(const UOp& node) { return node.is(Op::Mark) || node.is(Op::Detach); }
 
+/// The greatest start that would fit, for a slice whose extents are constants.
+int64_t last_start(const UOp& slice) {
+  const auto [axis, step] = slice.as<Stride>();
+  return slice[0].shape()[axis].bounds().max - (slice[2].bounds().max - 1) * step - 1;
+}
+
 }  // namespace
 
-Snapshot::Snapshot(UOps outputs) : outputs_(std::move(outputs)) {
+Snapshot::Snapshot(UOps outputs, Starts starts) : outputs_(std::move(outputs)), starts_(starts) {
   for (size_t i = 0; i < outputs_.size(); ++i) {  // NOLINT(modernize-loop-convert): the walk may add to them
     walk(UOp(outputs_[i]));
     roots_.push_back(entry_of_.at(outputs_[i].get()));
   }
   words_.insert(words_.end(), roots_.begin(), roots_.end());
   words_.push_back(roots_.size());
+}
+
+/// A loop over batches or time steps moves a slice of its data. Slices of activations stay put, and are better
+/// constant.
+bool Snapshot::has_variable_start(const UOp& node) const {
+  return starts_ == Starts::variable && node.is(Op::Slice) && node[0].is(Op::Value) && !cell_of(node[0]).tracked &&
+         node.as<Stride>().step > 0 && !equals(node[2], 0) && last_start(node) > 0;
+}
+
+std::span<const UOp> Snapshot::listed_sources(const UOp& node) const {
+  return std::span(node.sources()).first(has_variable_start(node) ? 1 : node.sources().size());
 }
 
 void Snapshot::walk(const UOp& root) {
@@ -36,7 +53,7 @@ void Snapshot::walk(const UOp& root) {
   std::vector<Frame> stack;
   const auto enter = [&](const UOp& node, bool below_seen) {
     if (entry_of_.contains(node.get())) return;
-    if (!is_lazy(node)) return stack.push_back({node, node.sources(), below_seen});
+    if (!is_lazy(node)) return stack.push_back({node, listed_sources(node), below_seen});
     const Cell& cell = cell_of(node);
     if (!below_seen && cell.generation >= oldest_generation && std::ranges::count(outputs_, node) == 0) {
       outputs_.push_back(node);
@@ -83,8 +100,13 @@ size_t Snapshot::add(const UOp& node) {
     inputs_.push_back(node);
     arguments_.inputs.push_back({cell.storage});
   }
-  words_.insert(words_.end(), {node.sources().size() << 16 | size_t(node.dtype()) << 8 | size_t(node.op()), detail});
-  for (const UOp& source : node.sources()) {
+  const std::span<const UOp> sources = listed_sources(node);
+  words_.insert(words_.end(), {sources.size() << 16 | size_t(node.dtype()) << 8 | size_t(node.op()), detail});
+  if (has_variable_start(node)) {
+    words_.push_back(node[2]->hash);
+    arguments_.symbols.push_back(node[1].bounds().min);
+  }
+  for (const UOp& source : sources) {
     sources_.push_back(entry_of_.at(source.get()));
     words_.push_back(sources_.back());
     entry.age = std::max(entry.age, entries_[sources_.back()].age);
@@ -102,10 +124,15 @@ support::Digest Snapshot::key(const device::Device& device) const {
 exec::Request Snapshot::request() const {
   exec::Request request;
   UOps built;
-  int numbers = 0;
+  int numbers = 0, symbols = 0;
   for (const auto& [node, first_source, age] : entries_) {
     UOps sources;
-    for (size_t i = 0; i < node.sources().size(); ++i) sources.push_back(built[sources_[first_source + i]]);
+    for (size_t i = 0; i < listed_sources(node).size(); ++i) sources.push_back(built[sources_[first_source + i]]);
+    if (has_variable_start(node)) {
+      const Variable start{"start" + std::to_string(symbols), symbols, 0, last_start(node)};
+      sources.insert(sources.end(), {make(Op::Symbol, {}, start), node[2]});
+      ++symbols;
+    }
     if (!node.is(Op::Value)) {
       built.push_back(node.with(std::move(sources)));
     } else if (cell_of(node).number) {

@@ -10,8 +10,11 @@ namespace mind::detail {
 
 class Snapshot {
  public:
+  /// Whether the starts of slices become Symbols, so that one plan serves them all. The graph may have none of its own.
+  enum class Starts : uint8_t { constant, variable };
+
   /// The caller holds `lock_cells`. Afterwards the snapshot needs no lock.
-  explicit Snapshot(UOps outputs);
+  Snapshot(UOps outputs, Starts starts);
 
   /// Those given, and then any value that has been computed in passing too often, and should now be kept.
   const UOps& outputs() const { return outputs_; }
@@ -34,11 +37,15 @@ class Snapshot {
     int age = 0;
   };
 
+  bool has_variable_start(const UOp& node) const;
+  /// Those that have entries.
+  std::span<const UOp> listed_sources(const UOp& node) const;
   void walk(const UOp& root);
   size_t add(const UOp& node);
   size_t add_definition(Cell& cell);
 
   UOps outputs_, inputs_, numbers_;
+  Starts starts_;
   exec::Arguments arguments_;
   std::vector<Entry> entries_;
   std::vector<size_t> sources_, roots_;

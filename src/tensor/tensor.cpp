@@ -102,7 +102,8 @@ Tensor Tensor::clone() const { return result("clone", graph_of(*this)); }
 
 Tensor Tensor::detach() const {
   Tensor copy = clone();
-  cell_of(graph_of(copy)).tracked = false;
+  Cell& cell = cell_of(graph_of(copy));
+  cell.tracked = cell.follows_parameter = false;
   return copy;
 }
 

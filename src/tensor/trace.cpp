@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include "tensor/history.h"
 #include "tensor/snapshot.h"
 #include "tensor/thread_state.h"
 #include "uop/build.h"
+#include "uop/rewrite.h"
 
 namespace mind::detail {
 namespace {
@@ -71,6 +73,23 @@ std::shared_ptr<TensorState> Trace::local(const Tensor& tensor) {
   return known = stand_in(real, value_now(*real).shape(), origin, nullptr);
 }
 
+void Trace::check_captured_history(const UOp& graph, const UOps& targets) const {
+  const auto lock = lock_cells();
+  for (const StandIn& capture : stand_ins_) {
+    const Cell& cell = cell_of(capture.real->value);
+    if (capture.origin.kind != Origin::capture || !cell.tracked || cell.parameter) continue;
+    const auto is_behind = [&](const StandIn& other) {
+      return std::ranges::count(targets, other.placeholder) > 0 && derives_from(capture.real->value, other.real->value);
+    };
+    if (std::ranges::any_of(stand_ins_, is_behind) &&
+        std::ranges::count(topological_order(graph), capture.placeholder) > 0) {
+      throw TraceError(
+          "grad: a captured tensor was computed from a parameter outside the traced function, where no gradient "
+          "reaches; compute it inside, or capture its detach()");
+    }
+  }
+}
+
 std::pair<UOp, UOp> Trace::next_draw(device::Device& device) {
   return {placeholder(u64, {}, device, {Origin::seed}, true),
           placeholder(u64, {}, device, {Origin::draw}, true) + recording_.draws++};
@@ -114,7 +133,7 @@ void Trace::plan(UOps outputs) {
     throw TraceError("jit: a traced function's results and assignments must all be on one device");
   }
   auto lock = lock_cells();
-  const Snapshot snapshot(std::move(outputs));
+  const Snapshot snapshot(std::move(outputs), Snapshot::Starts::constant);
   lock.unlock();
   for (const UOp& input : snapshot.inputs()) recording_.inputs.push_back(origin_of(input));
   for (const UOp& number : snapshot.numbers()) recording_.numbers.push_back(origin_of(number));

@@ -57,6 +57,10 @@ class Trace {
   /// The tensor's own state if this trace made it. Else it is captured, and this is its stand-in.
   std::shared_ptr<TensorState> local(const Tensor& tensor);
 
+  /// Stand-ins have no history. Throws TraceError if that cuts a path from one of `targets`, through a captured tensor,
+  /// to the loss whose graph this is.
+  void check_captured_history(const UOp& graph, const UOps& targets) const;
+
   /// The seed and the number of the next draw.
   std::pair<UOp, UOp> next_draw(device::Device& device);
 

@@ -21,13 +21,20 @@ std::vector<int64_t> per_axis(const char* operation, const char* option, const A
 }
 
 void check_windows(const char* operation, const UOp& x, const std::vector<Slide>& slides) {
-  for (size_t i = 0; i < slides.size(); ++i) {
-    const int64_t extent = x.shape()[x.rank() - slides.size() + i].bounds().min + 2 * slides[i].padding;
-    if (extent < slides[i].span()) {
-      fail<ShapeError>("{}: a window that spans {} doesn't fit into {} padded by {}", operation, slides[i].span(),
-                       shape_text(x), slides[i].padding);
+  UOps padded = x.shape(), view = x.shape();
+  for (size_t axis = x.rank() - slides.size(); const Slide& slide : slides) {
+    const Interval extent = x.shape()[axis].bounds();
+    // By division, as the span of a window that doesn't fit may overflow.
+    if (const int64_t room = extent.min + 2 * slide.padding; room < 1 || (room - 1) / slide.dilation < slide.size - 1) {
+      fail<ShapeError>("{}: a window of {} with dilation {} doesn't fit into {} padded by {}", operation, slide.size,
+                       slide.dilation, shape_text(x), slide.padding);
     }
+    padded[axis] = index(extent.max + 2 * slide.padding);
+    view[axis++] = index((extent.max + 2 * slide.padding - slide.span()) / slide.stride + 1);
+    view.push_back(index(slide.size));
   }
+  check_size(operation, padded);
+  check_size(operation, view);
 }
 
 UOp windows(UOp x, const std::vector<Slide>& slides, const UOp& fill) {

@@ -14,7 +14,7 @@ struct Slide {
 /// One number for all of `count` axes, or one for each. None may be below `least`.
 std::vector<int64_t> per_axis(const char* operation, const char* option, const Axes& given, size_t count, int least);
 
-/// Throws unless a window fits into each padded axis.
+/// Throws unless a window fits into each padded axis, and their number is within reason.
 void check_windows(const char* operation, const UOp& x, const std::vector<Slide>& slides);
 
 /// [..., spatial...] to [..., positions..., window...], padded with `fill`.

@@ -1,0 +1,88 @@
+// What the tests of the public interface share.
+#pragma once
+
+#include <doctest/doctest.h>
+
+#include <algorithm>
+#include <cmath>
+#include <iomanip>
+#include <limits>
+#include <ostream>
+#include <random>
+#include <sstream>
+#include <string>
+#include <vector>
+
+#include "mind/mind.h"
+
+namespace checks {
+
+inline constexpr double inf = std::numeric_limits<double>::infinity();
+inline constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
+
+/// A tensor's elements. Unless there is a tolerance they compare exactly, the sign of zero included; NaN equals NaN.
+struct Values {
+  std::vector<double> all;
+  double tolerance = 0;
+
+  friend bool operator==(const Values& a, const Values& b) {
+    return std::ranges::equal(a.all, b.all, [tolerance = std::max(a.tolerance, b.tolerance)](double x, double y) {
+      if (std::isnan(x) || std::isnan(y)) return std::isnan(x) && std::isnan(y);
+      if (tolerance == 0 || std::isinf(x) || std::isinf(y)) return x == y && std::signbit(x) == std::signbit(y);
+      return std::abs(x - y) <= tolerance * std::max(1.0, std::abs(y));
+    });
+  }
+
+  friend std::ostream& operator<<(std::ostream& stream, const Values& values) {
+    for (size_t i = 0; i < std::min<size_t>(values.all.size(), 40); ++i) {
+      stream << std::setprecision(12) << values.all[i] << ' ';
+    }
+    return stream << '(' << values.all.size() << " in all)";
+  }
+};
+
+inline Values values(const mind::Tensor& tensor) { return {tensor.to_vector<double>()}; }
+inline Values exactly(std::vector<double> expected) { return {std::move(expected)}; }
+inline Values near(std::vector<double> expected, double tolerance = 1e-5) { return {std::move(expected), tolerance}; }
+
+template <class T>
+std::string printed(const T& value) {
+  std::ostringstream stream;
+  stream << value;
+  return stream.str();
+}
+
+/// Host data, uniform in [low, high), which the compiler can know nothing about.
+inline mind::Tensor sample(const mind::Shape& shape, unsigned seed, double low = -1, double high = 1) {
+  std::mt19937 generator(seed);
+  std::vector<double> data(mind::zeros(shape).numel());
+  for (double& value : data) value = low + (high - low) * 0x1p-32 * static_cast<double>(generator());
+  return mind::tensor(data, shape);
+}
+
+inline mind::Tensor sample_f32(const mind::Shape& shape, unsigned seed) {
+  return mind::tensor(sample(shape, seed).to_vector<float>(), shape);
+}
+
+inline mind::RuntimeConfig interpreter() { return {.device = "cpu", .cpu_backend = "interp"}; }
+
+inline void on_each_backend(void (*test)()) {
+  for (const bool interpreted : {false, true}) {
+    CAPTURE(interpreted);
+    const mind::Runtime runtime(interpreted ? interpreter() : mind::RuntimeConfig());
+    test();
+    mind::synchronize();
+  }
+}
+
+}  // namespace checks
+
+#define MIND_BACKEND_TEST_AS(function, name)             \
+  static void function();                                \
+  TEST_CASE(name) { checks::on_each_backend(function); } \
+  static void function()
+
+/// A test case that runs on the default device, and again on the interpreter.
+#define BACKEND_TEST(name) MIND_BACKEND_TEST_AS(DOCTEST_ANONYMOUS(backend_test_), name)
+
+#define CHECK_FAILS(expression, type, part) CHECK_THROWS_WITH_AS((void)(expression), doctest::Contains(part), type)

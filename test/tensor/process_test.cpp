@@ -1,0 +1,160 @@
+// What takes a process of its own: the environment, the cache on disk, fork and exit.
+// The programs are skipped test cases, which this binary runs by starting itself again.
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <future>
+#include <iostream>
+
+#include "support/file.h"
+#include "support/process.h"
+#include "tensor/checks.h"
+
+using namespace mind;
+using namespace checks;
+namespace fs = std::filesystem;
+
+namespace {
+
+/// Runs programs with a cache of their own, which starts empty.
+struct Children {
+  support::TemporaryDirectory root;
+  fs::path cache = root.path() / "cache";
+
+  /// Returns all that it printed.
+  std::string run(const std::string& program, const std::vector<std::string>& variables = {}) const {
+    std::vector<std::string> command{"/usr/bin/env", "MIND_DEBUG=", "MIND_CACHE_DIR=" + cache.string()};
+    command.insert(command.end(), variables.begin(), variables.end());
+    command.insert(command.end(), {fs::read_symlink("/proc/self/exe"), "--no-skip", "--test-case=program: " + program,
+                                   "--out=/dev/null"});
+    const auto [status, output] = support::run_program(command);
+    return status == 0 ? output : "failed: " + output;
+  }
+};
+
+bool contains(const std::string& text, const std::string& part) { return text.find(part) != std::string::npos; }
+
+size_t threads_in_process() { return std::distance(fs::directory_iterator("/proc/self/task"), {}); }
+
+/// Large enough for every thread to get a share.
+float threaded_work() { return max(sum(sqrt(full({512, 4096}, 4).realize()), 1)).item<float>(); }
+
+struct ReadAtExit {
+  Tensor held;
+  ~ReadAtExit() {
+    if (held.defined()) std::cout << held + 1;
+  }
+} global;
+
+}  // namespace
+
+TEST_CASE("program: compute" * doctest::skip()) {
+  try {
+    std::cout << sum(tensor({1., 2.}) * 2) << " compiled " << Runtime::current().stats().kernels_compiled;
+  } catch (const DeviceError& error) {
+    std::cout << "DeviceError: " << error.what();
+  }
+}
+
+TEST_CASE("program: threads" * doctest::skip()) {
+  const size_t before = threads_in_process();
+  CHECK(threaded_work() == 8192);
+  std::cout << threads_in_process() - before + 1;
+}
+
+TEST_CASE("program: fork" * doctest::skip()) {
+  CHECK(threaded_work() == 8192);
+  const bool on_cpu = zeros({}).device() == "cpu";
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(60);
+    try {
+      const bool right = threaded_work() == 8192 && sum(arange(5)).item<int>() == 10;
+      _exit(on_cpu && right ? 0 : 1);
+    } catch (const DeviceError&) {
+      _exit(on_cpu ? 1 : 0);
+    }
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  std::cout << status << ' ' << threaded_work();
+}
+
+TEST_CASE("program: exit" * doctest::skip()) { global.held = tensor({threaded_work()}) * 2; }
+
+TEST_CASE("process: a second run compiles nothing, and the library prints nothing unasked") {
+  const Children children;
+  CHECK(children.run("compute") == "6.0 compiled 1");
+  CHECK(!fs::is_empty(children.cache));
+  CHECK(children.run("compute") == "6.0 compiled 0");
+}
+
+TEST_CASE("process: eight share an empty cache, and truncated entries are rebuilt") {
+  const Children children;
+  std::vector<std::future<std::string>> outputs(8);
+  for (auto& output : outputs) output = std::async(std::launch::async, [&] { return children.run("compute"); });
+  for (auto& output : outputs) CHECK(output.get().starts_with("6.0 compiled"));
+  for (const auto& entry : fs::recursive_directory_iterator(children.cache)) {
+    if (entry.is_regular_file()) fs::resize_file(entry, entry.file_size() / 2);
+  }
+  CHECK(children.run("compute") == "6.0 compiled 1");
+  CHECK(children.run("compute") == "6.0 compiled 0");
+}
+
+TEST_CASE("process: the cache defaults to the XDG folder, and may be unusable") {
+  const Children children;
+  children.run("compute", {"MIND_CACHE_DIR=", "XDG_CACHE_HOME=" + children.root.path().string()});
+  CHECK(!fs::is_empty(children.root.path() / "mind"));
+  CHECK(children.run("compute", {"MIND_CACHE_DIR=/dev/null/cache"}) == "6.0 compiled 1");
+}
+
+TEST_CASE("process: fork and exit") {
+  const Children children;
+  CHECK(children.run("fork", {"MIND_THREADS=4"}) == "0 8192");
+  CHECK(children.run("exit", {"MIND_THREADS=4"}) == "[16385.]");
+}
+
+TEST_CASE("process: MIND_THREADS") {
+  const Children children;
+  CHECK(children.run("threads", {"MIND_DEVICE=cpu", "MIND_THREADS=1"}) == "1");
+  CHECK(children.run("threads", {"MIND_DEVICE=cpu", "MIND_THREADS=3"}) == "3");
+}
+
+TEST_CASE("process: MIND_DUMP_DIR and MIND_DEBUG, with a warm cache") {
+  const Children children;
+  const fs::path dump = children.root.path() / "dump";
+  children.run("compute");
+  CHECK(children.run("compute", {"MIND_DUMP_DIR=" + dump.string()}) == "6.0 compiled 0");
+  const fs::path file = fs::directory_iterator(dump)->path();
+  CHECK(file.extension() == (zeros({}).device() == "cpu" ? ".c" : ".ptx"));
+  for (const int level : {1, 2, 3}) {
+    const std::string output = children.run("compute", {"MIND_DEBUG=" + std::to_string(level)});
+    CAPTURE(output);
+    CHECK(contains(output, file.stem()));
+    for (const char* part : {" us ", "GFLOP/s", "GB/s"}) CHECK(contains(output, part));
+    CHECK(contains(output, *support::read_file(file)) == (level >= 2));
+    CHECK(contains(output, "mind: after") == (level == 3));
+  }
+}
+
+TEST_CASE("process: bad settings throw, naming the value") {
+  const Children children;
+  for (const std::string setting : {"MIND_DEVICE=abacus", "MIND_CPU_BACKEND=abacus", "MIND_CUDA_BACKEND=abacus",
+                                    "MIND_THREADS=0", "MIND_THREADS=2x", "MIND_DEBUG=-1", "MIND_DEBUG=yes"}) {
+    const std::string output = children.run("compute", {setting});
+    CAPTURE(output);
+    CHECK(output.starts_with("DeviceError"));
+    CHECK(contains(output, "'" + setting.substr(setting.find('=') + 1) + "'"));
+  }
+  CHECK(contains(children.run("compute", {"MIND_DEVICE=cuda", "CUDA_VISIBLE_DEVICES="}), "DeviceError"));
+}
+
+TEST_CASE("process: without a compiler, only the interpreter works") {
+  const Children children;
+  const std::string output = children.run("compute", {"MIND_DEVICE=cpu", "MIND_CC=", "PATH=/nonexistent"});
+  CHECK(output.starts_with("DeviceError"));
+  CHECK(contains(output, "install"));
+  CHECK(children.run("compute", {"MIND_DEVICE=CPU", "MIND_CPU_BACKEND=Interp", "PATH=/nonexistent"}) ==
+        "6.0 compiled 0");
+}
