@@ -3,6 +3,7 @@
 
 #include <set>
 
+#include "codegen/model.h"
 #include "codegen/opt/analysis.h"
 #include "property/case.h"
 #include "support/format.h"
@@ -21,6 +22,8 @@ const RuntimeConfig on_host{.max_threads = 3, .device = "cpu", .cpu_backend = "c
 
 /// Bounds the code that unrolling makes, and so the time that the C compiler takes.
 constexpr int64_t most_copies = 16;
+/// A masked split may multiply the work by its factor, and a stage by the extents of its axes.
+constexpr double most_growth = 4;
 
 std::string kind_of(const Transform& transform) {
   if (const auto* split = std::get_if<Split>(&transform))
@@ -57,13 +60,28 @@ int64_t copies_made(const Transformer& transformer) {
   return copies;
 }
 
+/// Of the busiest loop.
+double iterations(const UOp& kernel) {
+  std::vector<std::pair<UOp, double>> counts;
+  double most = 1;
+  for (const UOp& binder : binders_of(kernel)) {
+    double around = 1;
+    for (const auto& [counter, count] : counts) around = std::max(around, depends_on(binder, counter) ? count : 1);
+    counts.emplace_back(binder[0], around * static_cast<double>(extent_of(binder[0]).bounds().max));
+    most = std::max(most, counts.back().second);
+  }
+  return most;
+}
+
 /// Adds the kinds that changed the kernel to `applied`.
 Transformer transform_randomly(Random& random, const UOp& kernel, std::set<std::string>& applied) {
   Transformer transformer(kernel);
+  const double most_iterations = most_growth * iterations(kernel) + 1e4;
   for (int attempts = random.pick({6, 15, 30}); attempts > 0 && !binders_of(transformer.kernel()).empty(); --attempts) {
     const Transform transform = random_transform(random, transformer.kernel());
     Transformer next = transformer;
-    if (!next.attempt(transform) || next.kernel() == transformer.kernel() || copies_made(next) > most_copies) continue;
+    if (!next.attempt(transform) || next.kernel() == transformer.kernel()) continue;
+    if (copies_made(next) > most_copies || iterations(next.kernel()) > most_iterations) continue;
     transformer = std::move(next);
     applied.insert(kind_of(transform));
   }
@@ -74,29 +92,41 @@ Transformer transform_randomly(Random& random, const UOp& kernel, std::set<std::
 Case random_product(uint64_t seed) {
   const Runtime runtime(interpreted());
   Random random(seed);
-  const int64_t rows = random.between(1, 40), depth = random.between(200, 800), columns = random.between(1, 40);
+  const int64_t rows = random.between(1, 20), depth = random.between(200, 800), columns = random.between(1, 20);
   const Tensor a = random_tensor(random, {rows, depth}, f32), b = random_tensor(random, {depth, columns}, f32);
   return Case::of({relu(matmul(a * 3, b) + random_tensor(random, {columns}, f32))});
 }
 
-TEST_CASE("random legal transforms change no bit") {
+/// `check` runs a case with an optimizer. Over the usual number of seeds, every kind of transform must be applied.
+void check_random_transforms(int usual_seeds, const std::function<void(const Case&, const exec::Optimizer&)>& check) {
   std::set<std::string> applied;
-  constexpr int usual_seeds = 40;
   int seeds = 0;
   for_each_seed(usual_seeds, [&](uint64_t seed) {
     ++seeds;
     Random random(seed);
-    Case test = seed % 4 == 0 ? random_product(seed) : Case::random(seed, 30'000);
-    INFO(test.listing);
-    test.check_against_interpreter(test.run(on_host, [&](const UOp& kernel, const uop::Target&) {
+    Case test = seed % 4 == 0 ? random_product(seed) : Case::random(seed, 20'000);
+    check(test, [&](const UOp& kernel, const uop::Target&) {
       Transformer transformer = transform_randomly(random, kernel, applied);
-      test.listing += "\n" + support::join(transformer.transforms(), "; ", [](const auto& t) { return to_string(t); });
+      const auto show = [](const Transform& transform) { return to_string(transform); };
+      test.listing += "\n" + support::join(transformer.transforms(), "; ", show);
       return transformer;
-    }));
+    });
   });
-  if (seeds < usual_seeds) return;
+  constexpr size_t tails = 4, modes = 4, other_transforms = std::variant_size_v<Transform> - 2;
   INFO("applied: ", support::join(applied));
-  CHECK(applied.size() == 4 + 4 + (std::variant_size_v<Transform> - 2));  // tails, modes, and the other transforms
+  if (seeds >= usual_seeds) CHECK(applied.size() == tails + modes + other_transforms);
+}
+
+TEST_CASE("random legal transforms change no bit") {
+  check_random_transforms(30, [](const Case& test, const exec::Optimizer& optimize) {
+    INFO(test.listing);
+    test.check_against_interpreter(test.run(on_host, optimize));
+  });
+}
+
+TEST_CASE("random legal transforms keep to their memory, on a model") {
+  check_random_transforms(
+      60, [](const Case& test, const exec::Optimizer& optimize) { check_on_model(test, {}, optimize); });
 }
 
 TEST_CASE("recipes for other processors give the same bits") {

@@ -46,7 +46,7 @@ class Writer {
   }
 
   Program write() && {
-    for (int64_t steps = random_.between(1, 9); steps > 0;) steps -= attempt() ? 1 : 0;
+    for (int steps = small(random_.one_in(8) ? 30 : 9); steps > 0;) steps -= attempt() ? 1 : 0;
     Tensors outputs{results_.back()};
     while (random_.one_in(2)) outputs.push_back(random_.pick(results_));
     std::ranges::copy(gradients(outputs[0]), std::back_inserter(outputs));

@@ -1,4 +1,6 @@
-#include "codegen/gpu_model.h"
+#include "codegen/model.h"
+
+#include <doctest/doctest.h>
 
 #include <algorithm>
 #include <array>
@@ -8,6 +10,7 @@
 #include "uop/build.h"
 #include "uop/evaluate.h"
 #include "uop/print.h"
+#include "uop/rewrite.h"
 
 namespace mind::property {
 namespace {
@@ -38,6 +41,19 @@ void require(bool holds, const char* fault, const Instruction& at) {
   if (holds) return;
   const std::string listing = to_string(at.node);
   throw std::runtime_error(fault + (":\n" + listing.substr(listing.size() - std::min<size_t>(listing.size(), 1500))));
+}
+
+/// An elementwise node or a Call, in terms of scalar Operands.
+UOp one_lane_of(const UOp& node) {
+  if (node.is(Op::Call)) {
+    return transform(node[0][0], [](const UOp& part, UOps sources) {
+      if (part.is(Op::Operand)) return operand(part.dtype(), slot_of(part));
+      return part.is(Op::Splat) ? sources[0] : part.with(std::move(sources));
+    });
+  }
+  UOps formals;
+  for (const UOp& source : node.sources()) formals.push_back(operand(source.dtype(), static_cast<int>(formals.size())));
+  return node.with(formals);
 }
 
 /// A workgroup's threads run in step. Races are found from the history of each element, not from their effects.
@@ -83,6 +99,7 @@ class Model {
       case Op::Buffer:
       case Op::Scratch: return;
       case Op::Loop: return loop(instruction, active);
+      case Op::If: return branch(instruction, active);
       case Op::Load:
       case Op::Store: return access(instruction, active);
       case Op::Shuffle: return shuffle(instruction, active);
@@ -90,42 +107,60 @@ class Model {
         ++phase_;
         return require(std::ssize(active) == count_, "only some threads reach a barrier", instruction);
       case Op::Get: result = words(operands[0]->blocks[0].arguments[slot_of(node) + 1].get()); return;
-      case Op::Extract: std::copy_n(&words(operands[0])[slot_of(node) * count_], count_, result.begin()); return;
-      case Op::Stack:
-        for (int lane = 0; lane < node.lanes(); ++lane)
-          std::ranges::copy(words(operands[lane]), &result[lane * count_]);
-        return;
-      default:
-        if (!operands.empty()) return compute(instruction, active);
-        for (const int thread : active) result[thread] = leaf(node, thread);
+      default: break;
+    }
+    if (is_elementwise(node.op()) || node.is(Op::Call)) return compute(instruction, active);
+    for (int lane = 0; lane < node.lanes(); ++lane) {
+      for (const int thread : active) result[lane * count_ + thread] = pick(instruction, lane, thread);
     }
   }
 
-  Bits leaf(const UOp& node, int thread) const {
-    if (node.is(Op::Const)) return node.as<Literal>().bits;
-    if (node.is(Op::Number)) return launch_.numbers[slot_of(node)];
-    if (node.is(Op::Symbol)) return evaluate(node, launch_.symbols);
-    const Position::Kind kind = node.as<Position>().kind;
-    const int width = program_.workgroup[0];
-    return kind == Position::block ? block_ : kind == Position::thread_x ? thread % width : thread / width;
+  /// A lane of a leaf, or of a node that only moves lanes about.
+  Bits pick(const Instruction& instruction, int lane, int thread) {
+    const UOp& node = instruction.node;
+    const auto from = [&](int source, int at) { return words(instruction.operands[source])[at * count_ + thread]; };
+    switch (node.op()) {
+      case Op::Const: return node.as<Literal>().bits;
+      case Op::Number: return launch_.numbers[slot_of(node)];
+      case Op::Symbol: return evaluate(node, launch_.symbols);
+      case Op::Lanes: return lane;
+      case Op::Splat: return from(0, 0);
+      case Op::Stack: return from(lane, 0);
+      case Op::Extract: return from(0, slot_of(node));
+      case Op::Swap: return from(0, lane ^ slot_of(node));
+      default: require(node.is(Op::Place), "the model lacks an operation", instruction);
+    }
+    switch (node.as<Position>().kind) {
+      case Position::core_count: return launch_.blocks;
+      case Position::thread_x: return thread % program_.workgroup[0];
+      case Position::thread_y: return thread / program_.workgroup[0];
+      default: return block_;
+    }
   }
 
   void compute(const Instruction& instruction, const Threads& active) {
-    const UOp& node = instruction.node;
-    UOps formals;
-    std::vector<const Bits*> operands;
-    for (const Instruction* source : instruction.operands) {
-      formals.push_back(operand(source->node.type(), static_cast<int>(formals.size())));
-      operands.push_back(words(source).data());
-    }
-    const UOp function = node.is(Op::Call) ? node[0][0] : node.with(formals);
-    Evaluator& evaluator = evaluators_.try_emplace(function, UOps{function}).first->second;
-    Words& result = words(&instruction);
+    auto found = evaluators_.find(&instruction);
+    if (found == evaluators_.end())
+      found = evaluators_.emplace(&instruction, UOps{one_lane_of(instruction.node)}).first;
+    std::array<const Bits*, 3> operands{};
     std::array<Bits, 3> inputs{};
-    for (const int thread : active) {
-      for (size_t i = 0; i < operands.size(); ++i) inputs.at(i) = operands[i][thread];
-      result[thread] = evaluator(inputs)[0];
+    const size_t count = instruction.operands.size();
+    for (size_t i = 0; i < count; ++i) operands.at(i) = words(instruction.operands[i]).data();
+    Words& result = words(&instruction);
+    for (size_t start = 0; start < result.size(); start += count_) {
+      for (const int thread : active) {
+        for (size_t i = 0; i < count; ++i) inputs[i] = operands[i][start + thread];
+        result[start + thread] = found->second(inputs)[0];
+      }
     }
+  }
+
+  /// Only vectors branch, and they have one thread.
+  void branch(const Instruction& instruction, const Threads& active) {
+    require(count_ == 1, "the model lacks divergent branches", instruction);
+    const Block& side = instruction.blocks[words(instruction.operands[0])[0] != 0 ? 0 : 1];
+    run(side, active);
+    if (!side.results.empty()) words(&instruction) = words(side.results[0]);
   }
 
   void shuffle(const Instruction& instruction, const Threads& active) {
@@ -152,7 +187,9 @@ class Model {
       for (const Instruction* result : block.results) next.push_back(words(result));
       for (size_t i = 0; i < next.size(); ++i) {
         Words& carried = words(block.arguments[i + 1].get());
-        for (const int thread : active) carried[thread] = next[i][thread];
+        for (size_t start = 0; start < carried.size(); start += count_) {
+          for (const int thread : active) carried[start + thread] = next[i][start + thread];
+        }
       }
       for (const int thread : active) ++counter[thread];
     }
@@ -167,14 +204,17 @@ class Model {
     std::vector<History>& history = history_.try_emplace(memory, elements.size()).first->second;
     const size_t lanes = data.size() / count_, size = elements.size() / (is_private(memory) ? count_ : 1);
     if (!writes) std::ranges::fill(data, 0);
+    const bool gathers = addresses.size() == data.size(), masks_lanes = mask.size() == data.size();
     for (const int thread : active) {
-      if (mask[thread] == 0) continue;
-      require(addresses[thread] < size && addresses[thread] + lanes <= size, "an access strays", instruction);
-      require(addresses[thread] % lanes == 0, "an access is not aligned", instruction);
       for (size_t lane = 0; lane < lanes; ++lane) {
-        const size_t at = addresses[thread] + lane + (size < elements.size() ? thread * size : 0);
-        require(record(history[at], thread, writes), "threads race", instruction);
+        if (mask[(masks_lanes ? lane * count_ : 0) + thread] == 0) continue;
+        const size_t address = gathers ? addresses[lane * count_ + thread] : addresses[thread] + lane;
+        require(address < size, "an access strays", instruction);
+        require(!launch_.needs_alignment || address % lanes == lane, "an access is not aligned", instruction);
+        const size_t at = address + (is_private(memory) ? thread * size : 0);
         Bits& word = data[lane * count_ + thread];
+        const bool repeats = writes && history[at].write.thread != Touch::nobody && word == elements[at];
+        require(repeats || record(history[at], thread, writes), "threads race", instruction);  // shifted tiles overlap
         (writes ? elements[at] : word) = writes ? word : elements[at];
       }
     }
@@ -200,11 +240,45 @@ class Model {
   std::unordered_map<const Instruction*, Words> values_;
   UOpMap<Words> scratch_;
   UOpMap<std::vector<History>> history_;
-  UOpMap<Evaluator> evaluators_;
+  std::unordered_map<const Instruction*, Evaluator> evaluators_;
 };
+
+void run_kernel(const UOp& body, const Target& target, const exec::Optimizer& optimize, Launch launch) {
+  UOp lowered;
+  const auto keep = [&](std::string_view, const UOp& kernel) { lowered = kernel; };
+  const codegen::Generated code = generate(body, optimize(body, target), target, keep);
+  INFO(code.name);
+  codegen::Program program = codegen::linearize(lowered);
+  program.workgroup = code.workgroup;
+  launch.blocks = evaluate(code.shards, launch.symbols);
+  CHECK(program.scratch_bytes[static_cast<size_t>(Space::workgroup)] <= target.workgroup_bytes);
+  CHECK(code.workgroup[0] * code.workgroup[1] <= 1024);
+  run_on_model(program, launch);
+}
 
 }  // namespace
 
 void run_on_model(const codegen::Program& program, const Launch& launch) { Model(program, launch).run(); }
+
+void check_on_model(const Case& test, const Target& target, const exec::Optimizer& optimize) {
+  INFO(test.listing);
+  const schedule::Schedule plan = schedule::schedule(test.request, target);
+  std::vector<Elements> arrays;
+  for (const UOp& input : test.request.inputs) {
+    arrays.push_back(test.read(input, *test.arguments.inputs[arrays.size()].storage));
+  }
+  while (arrays.size() < plan.arrays.size()) {
+    arrays.emplace_back(evaluate(plan.arrays[arrays.size()].elements, test.arguments.symbols), 0x55);
+  }
+  for (const schedule::Kernel& kernel : plan.kernels) {
+    Launch launch{0, target.has_workgroups(), {}, {}, test.arguments.symbols};
+    for (const int array : kernel.arrays) launch.buffers.push_back(&arrays[array]);
+    for (const int number : kernel.numbers) launch.numbers.push_back(test.arguments.numbers[number]);
+    run_kernel(kernel.body, target, optimize, launch);
+  }
+  std::vector<Elements> outputs;
+  for (const int array : plan.outputs) outputs.push_back(arrays[array]);
+  test.check_against_interpreter(outputs);
+}
 
 }  // namespace mind::property

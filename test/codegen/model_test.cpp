@@ -1,0 +1,77 @@
+// Recipes and passes, on a model of the machine. That shows all but the renderers, with no compiler and no GPU.
+#include <doctest/doctest.h>
+
+#include "codegen/model.h"
+#include "uop/build.h"
+#include "uop/loops.h"
+
+namespace mind::property {
+namespace {
+
+using namespace uop;
+
+TEST_CASE("the model notices races and stray accesses") {
+  const UOp thread = make(Op::Place, {}, Position{Position::thread_x, 1}), always = boolean(true);
+  const UOp memory = make(Op::Buffer, f32, {index(2)}, Binding{0, true});
+  const UOp own = store(memory, thread, constant(f32, 1), always), barrier = make(Op::Barrier, {});
+  const UOp swapped = store(memory, 1 - thread, constant(f32, 2), always);
+  const auto run = [](const UOps& steps, int64_t blocks = 1) {
+    Elements elements(2);
+    codegen::Program program = codegen::linearize(group(steps));
+    program.workgroup = {2, 1};
+    run_on_model(program, {blocks, true, {&elements}, {}, {}});
+  };
+  CHECK_NOTHROW(run({own, barrier, swapped}));
+  CHECK_THROWS_WITH(run({own, swapped}), doctest::Contains("race"));
+  CHECK_THROWS_WITH(run({own, barrier, swapped}, 2), doctest::Contains("race"));
+  CHECK_THROWS_WITH(run({store(memory, thread + 1, constant(f32, 1), always)}), doctest::Contains("strays"));
+  CHECK_THROWS_WITH(run({nest({range({0}, thread)}, {barrier})}), doctest::Contains("only some threads"));
+}
+
+TEST_CASE("random graphs equal the interpreter on a model of a GPU") {
+  // With few processors, small tensors reach the recipes' largest tiles.
+  for_each_seed(100, [](uint64_t seed) { check_on_model(Case::random(seed, 30'000), gpu_target(seed % 4 ? 1 : 132)); });
+}
+
+TEST_CASE("random graphs equal the interpreter on a model of a CPU") {
+  for_each_seed(100, [](uint64_t seed) {
+    Random random(seed);
+    const Target target{.architecture = "",
+                        .processors = random.pick({1, 2, 16}),
+                        .vector_bytes = random.pick({16, 32, 64}),
+                        .vector_registers = random.pick({16, 32})};
+    check_on_model(Case::random(seed, 60'000), target);
+  });
+}
+
+TEST_CASE("graphs too large for one kernel equal the interpreter on models of a CPU and a GPU") {
+  const Runtime runtime(interpreted());
+  Random random(0);
+  const Tensor x = random_tensor(random, {6, 35}, f32);
+  const auto check_repeated = [&](int times, const std::function<Tensor(const Tensor&)>& step) {
+    Tensor y = x;
+    for (int i = 0; i < times; ++i) y = step(y);
+    for (const Target& target : {Target(), gpu_target()}) check_on_model(Case::of({y}), target);
+  };
+  check_repeated(500, [&](const Tensor& y) { return y * 0.5 + random_tensor(random, {35}, f32); });
+  check_repeated(20, [](const Tensor& y) { return layer_norm(y) + 1; });
+  check_repeated(30, [](const Tensor& y) { return y.transpose(0, 1).reshape({10, 21}).flip(1).reshape({6, 35}); });
+  check_repeated(30, [](const Tensor& y) { return pad(y, {{0, 0}, {1, -1}}) - pad(y, {{-1, 1}, {0, 0}}); });
+  check_repeated(30, [](const Tensor& y) { return concat({y.slice(1, 20, 35), y.slice(1, 0, 20) * 2}, 1); });
+}
+
+TEST_CASE("a training step equals the interpreter on models of a CPU and a GPU") {
+  const Runtime runtime(interpreted());
+  Random random(0);
+  const Tensors weights{param(random_tensor(random, {4, 1, 3, 3}, f32)),
+                        param(random_tensor(random, {8, 4, 3, 3}, f32)), param(random_tensor(random, {72, 10}, f32))};
+  Tensor x = random_tensor(random, {8, 1, 12, 12}, f32);
+  for (int layer = 0; layer < 2; ++layer) x = max_pool2d(relu(conv2d(x, weights[layer], {.padding = 1})), 2);
+  const Tensor loss = cross_entropy(matmul(x.reshape({8, 72}), weights[2]), arange(8));
+  const Case test = Case::of(grad(loss, weights));
+  synchronize();
+  for (const Target& target : {Target(), gpu_target(1), gpu_target()}) check_on_model(test, target);
+}
+
+}  // namespace
+}  // namespace mind::property
