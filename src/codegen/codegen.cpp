@@ -24,7 +24,7 @@ struct Pass {
   UOp (*run)(const UOp& kernel, const Target& target);
 };
 
-constexpr std::array<Pass, 9> lowering{{
+constexpr std::array<Pass, 10> lowering{{
     {"store_bools_as_bytes", store_bools_as_bytes},
     {"serialize_trees", serialize_trees},
     {"peel_loops", peel_loops},
@@ -32,6 +32,7 @@ constexpr std::array<Pass, 9> lowering{{
     {"distribute", distribute},
     {"unroll", unroll},
     {"lower_stages", lower_stages},
+    {"transpose_loads", transpose_loads},
     {"coalesce", coalesce},
     {"legalize", legalize},
 }};

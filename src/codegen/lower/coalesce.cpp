@@ -44,7 +44,7 @@ UOp coalesce_loads(const UOp& kernel, int access_bytes) {
     const auto place = places.find(node);
     if (place == places.end()) return node.with(std::move(sources));
     const auto [lane, lanes] = place->second;
-    return make(Op::Extract, {load(sources[0], (Polynomial(sources[1]) - lane).node(), sources[2], lanes)}, Slot{lane});
+    return extract(load(sources[0], (Polynomial(sources[1]) - lane).node(), sources[2], lanes), lane);
   });
 }
 

@@ -18,6 +18,7 @@ uop::UOp distribute(const uop::UOp& kernel, const uop::Target& target);
 uop::UOp unroll(const uop::UOp& kernel, const uop::Target& target);
 /// Stages become scratch, with the barriers and the pipelining that they need.
 uop::UOp lower_stages(const uop::UOp& kernel, const uop::Target& target);
+uop::UOp transpose_loads(const uop::UOp& kernel, const uop::Target& target);
 /// Where threads compute scalars, joins their neighbouring accesses into wide ones.
 uop::UOp coalesce(const uop::UOp& kernel, const uop::Target& target);
 /// Leaves primitive operations on operands of one width.
@@ -31,6 +32,9 @@ inline constexpr int64_t most_cores = 1024;
 /// The axes whose nodes differ from one iteration of `binder` to the next: its own, and those of the loops inside it
 /// that carry such values.
 uop::AxisSet varying_axes(const uop::UOp& binder);
+
+/// One lane; a scalar stands for all.
+uop::UOp extract(const uop::UOp& vector, int lane);
 
 /// Joins `items`, a power of two of them, in the order of a Tree.
 uop::UOps butterfly(const uop::UOp& combiner, std::vector<uop::UOps> items);

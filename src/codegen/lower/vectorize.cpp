@@ -15,10 +15,6 @@ namespace {
 
 using namespace uop;
 
-UOp extract(const UOp& vector, int lane) {
-  return vector.lanes() == 1 ? vector : make(Op::Extract, {vector}, Slot{lane});
-}
-
 /// Loads that lie close together, such as every second element, become lanes of two vectors. Those begin and end at
 /// elements that are read anyway, so they stay inside the memory.
 UOps shuffled_from_wide_loads(UOps loads) {
@@ -51,7 +47,7 @@ class Vectorizer {
         varying_(varying_axes(binder)) {}
 
   UOp run() const {
-    const UOp body = widen(binder_.sources().back());
+    UOp body = widen(binder_.sources().back());
     if (binder_.is(Op::Loop)) return body;
     UOps values = widened(body);
     for (int stride = lanes_ / 2; stride > 0; stride /= 2) {
@@ -157,6 +153,10 @@ class Vectorizer {
 };
 
 }  // namespace
+
+UOp extract(const UOp& vector, int lane) {
+  return vector.lanes() == 1 ? vector : make(Op::Extract, {vector}, Slot{lane});
+}
 
 UOp vectorize(const UOp& kernel, const Target&) {
   return replace_binders(kernel, Mode::vector, [](const UOp& binder) { return Vectorizer(binder).run(); });

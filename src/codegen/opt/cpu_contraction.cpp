@@ -20,7 +20,11 @@ namespace {
 using namespace uop;
 
 constexpr int64_t tallest_block = 512;
+constexpr int64_t widest_unpacked_block = 2048;
 constexpr double multiply_latency = 4;
+constexpr double cost_of_transposing = 0.2;
+/// Rows of a factor that are read side by side when it isn't packed.
+constexpr int64_t streams = 8;
 
 struct RegisterTile {
   int64_t rows = 1, vectors = 1;
@@ -28,9 +32,9 @@ struct RegisterTile {
 };
 
 /// For a core that starts two multiply-adds and two loads in a cycle.
-RegisterTile best_register_tile(int64_t rows, int64_t columns, int lanes, int registers) {
+RegisterTile best_register_tile(int64_t rows, int64_t columns, int lanes, int registers, int64_t most_vectors) {
   RegisterTile best;
-  for (int64_t vectors = 1; vectors <= 8; ++vectors) {
+  for (int64_t vectors = 1; vectors <= most_vectors; ++vectors) {
     for (int64_t height = 1; height <= 14 && (height + 1) * vectors + 1 <= registers; ++height) {
       const auto multiplies = static_cast<double>(height * vectors), loads = static_cast<double>(height + vectors);
       const double step = std::max({multiplies / 2, loads / 2, multiply_latency}) + 0.05 * loads +
@@ -66,15 +70,19 @@ class Recipe {
     }
     columns_ = {wide, transformer_.merge(kept)};
     batch_.insert(batch_.end(), runs.begin(), runs.end());
-    tile_ = best_register_tile(extent(rows_), extent(columns_), lanes_, target.vector_registers);
+    columns_are_transposed_ = load_cost(columns_, columns_.block) > 1 && load_cost(columns_, depth_) < 1;
+    // Each lane of a transposed factor is a stream of its own, and a cache follows only a few.
+    const int64_t most_vectors = columns_are_transposed_ && extent(rows_) <= 4 ? 1 : 8;
+    tile_ = best_register_tile(extent(rows_), extent(columns_), lanes_, target.vector_registers, most_vectors);
   }
 
   /// Estimated cycles.
   double cost() const {
     const auto size = [&](const Axes& axes) { return static_cast<double>(transformer_.extent(axes)); };
     const double depth = size({chunk_, depth_}), rows = size({rows_.block}), columns = size({columns_.block});
-    const double packing = columns * load_cost(columns_, columns_.block) +
-                           rows * std::min(load_cost(rows_, depth_), load_cost(rows_, rows_.block) + 0.5);
+    const double packing =
+        columns * (columns_are_transposed_ ? cost_of_transposing : load_cost(columns_, columns_.block)) +
+        rows * std::min(load_cost(rows_, depth_), load_cost(rows_, rows_.block) + 0.5);
     const double storing = access_cost(transformer_.kernel(), Op::Store, transformer_.range(columns_.block), lanes_);
     return size(batch_) * (depth * (tile_.cycles + 2 * packing) + 2 * rows * columns * storing);
   }
@@ -88,10 +96,20 @@ class Recipe {
     const int task = transformer_.merge(concatenated({batch_, {columns_.block, rows_.block}}));
     if (work >= 8 * least_shard_work) transformer_.bind(task, Mode::shard);
 
-    keep_sums_in_scratch();
-    if (transformer_.extent(rows_.tile) > 1) pack_columns(plain_columns);
+    keep_sums_in_scratch(chunk_);
     if (transformer_.extent(columns_.tile) > 1 || !is_plain_load(factor(rows_))) {
       rows_follow_depth ? pack_row_tiles() : pack_row_block();
+    }
+    if (transformer_.extent(rows_.tile) > 1) {
+      pack_columns(plain_columns);
+    } else if (columns_are_transposed_) {
+      transformer_.bind(transformer_.split(depth_, cache_line, Tail::peel), Mode::unrolled);
+      transformer_.bind(columns_.tile, Mode::peeled);
+    } else if (plain_columns && transformer_.extent(columns_.tile) > 1 && transformer_.extent(depth_) > 4 * streams) {
+      // The factor is used once, so it is read as it lies: a few whole rows at a time.
+      transformer_.split(depth_, streams, Tail::clamp);
+      keep_sums_in_scratch(depth_);
+      transformer_.bind(columns_.tile, Mode::peeled);
     }
     transformer_.bind(columns_.lane, Mode::vector);
     transformer_.bind(columns_.unrolled, Mode::unrolled);
@@ -118,7 +136,9 @@ class Recipe {
     const int64_t panel_bytes = transformer_.extent(depth_) * width * size_of(factor(columns_).dtype());
     const int64_t row_tiles = divide_up(extent(rows_), tile_.rows), column_tiles = divide_up(extent(columns_), width);
     int64_t down = divide_up(extent(rows_), tallest_block + tile_.rows);
-    int64_t across = divide_up(column_tiles, std::clamp<int64_t>(target_.level2_bytes / 2 / panel_bytes, 1, 32));
+    const int64_t panels = std::clamp<int64_t>(target_.level2_bytes / 2 / panel_bytes, 1, 32);
+    int64_t across =
+        row_tiles > 1 ? divide_up(column_tiles, panels) : divide_up(extent(columns_), widest_unpacked_block);
     const int64_t cores = std::min<int64_t>(target_.processors, static_cast<int64_t>(work / (4 * least_shard_work)));
     const auto is_uneven = [&] {
       const int64_t tasks = transformer_.extent(batch_) * down * across;
@@ -136,8 +156,8 @@ class Recipe {
   }
 
   /// Afterwards the sides name the loops that multiply; the ones that they named before run the epilogue.
-  void keep_sums_in_scratch() {
-    const auto moved = transformer_.attempt(StageSums{chunk_, tile_axes()});
+  void keep_sums_in_scratch(int ordered_axis) {
+    const auto moved = transformer_.attempt(StageSums{ordered_axis, tile_axes()});
     if (!moved) return;
     transformer_.apply(Reorder{{rows_.tile, rows_.unrolled, columns_.tile, columns_.unrolled, columns_.lane}});
     transformer_.bind(columns_.lane, Mode::vector);
@@ -157,6 +177,10 @@ class Recipe {
     if (!gathered && plain) transformer_.apply(Reorder{{depth, panel}});
     transformer_.bind(lane, Mode::vector);
     if (!gathered) transformer_.bind(vector, Mode::unrolled);
+    if (columns_are_transposed_) {
+      transformer_.bind(transformer_.split(depth, cache_line, Tail::peel), Mode::unrolled);
+      transformer_.bind(panel, Mode::peeled);
+    }
   }
 
   /// For a factor that is contiguous along K: one tile at a time, just before it is used.
@@ -185,11 +209,14 @@ class Recipe {
   int chunk_, depth_;
   Side rows_{}, columns_{};
   RegisterTile tile_;
+  bool columns_are_transposed_;
 };
 
 }  // namespace
 
 void cpu_contraction(Transformer& transformer, const Target& target) {
+  const ContractionAxes axes = contraction_axes(transformer.kernel());
+  if (axes.own[0].empty() && axes.own[1].empty()) return cpu_loops(transformer, target);  // nothing is used twice
   Recipe usual(transformer, target, 1), transposed(transformer, target, 0);
   transformer = std::move(transposed.cost() < usual.cost() ? transposed : usual).run();
 }

@@ -6,6 +6,7 @@
 #include "codegen/opt/recipes.h"
 #include "uop/loops.h"
 #include "uop/order.h"
+#include "uop/polynomial.h"
 #include "uop/rewrite.h"
 
 namespace mind::codegen {
@@ -16,6 +17,9 @@ using namespace uop;
 /// Enough independent accumulators to hide an addition's latency.
 constexpr int64_t accumulators = 4;
 constexpr int64_t longest_unrolled_tree = 16;
+constexpr int64_t vectors_across = 8;
+/// A larger kernel is bound by arithmetic, and copies of it only cost compile time.
+constexpr size_t most_nodes_unrolled = 64;
 
 /// The ordered loop that feeds each lane of a tree, if the reduction is longer than one round.
 UOp chain_of(const UOp& tree) { return tree[2][0].is(Op::Get) && depends_on(tree[2], tree[0]) ? tree[2][0][0] : UOp(); }
@@ -36,12 +40,37 @@ void vectorize_lanes(Transformer& transformer, const UOp& tree, int lanes) {
   peel_chain(transformer, tree);
 }
 
-/// Many rows at a time: the lanes are visited a few at once.
-void unroll_lanes(Transformer& transformer, const UOp& tree) {
+/// Many rows at a time: the lanes are visited `together` at once.
+void unroll_lanes(Transformer& transformer, const UOp& tree, int64_t together) {
   const int axis = axis_of(tree).id;
-  if (transformer.extent(axis) > longest_unrolled_tree) transformer.split(axis, reduce_lanes / accumulators);
-  transformer.bind(axis, Mode::unrolled);
+  const bool whole = transformer.extent(axis) <= longest_unrolled_tree;
+  if (!whole && together > 1) transformer.split(axis, reduce_lanes / together);
+  if (whole || together > 1) transformer.bind(axis, Mode::unrolled);
   peel_chain(transformer, tree);
+}
+
+/// If the vector's loads go across memory, the loop that goes along it. Else null.
+UOp contiguous_loop(const Transformer& transformer, int vector_axis, int lanes) {
+  const UOp& kernel = transformer.kernel();
+  const UOp lane = transformer.range(vector_axis);
+  if (!lane || !find_all(kernel, Op::Tree).empty()) return {};
+  for (const UOp& load : find_all(kernel, Op::Load)) {
+    if (!find_divisions(load).empty() || Polynomial(load[1]).coefficient(lane) < cache_line) continue;
+    for (const UOp& loop : binders_of(kernel)) {
+      if (Polynomial(load[1]).coefficient(loop[0]) == 1 && extent_of(loop[0]).bounds().max >= lanes) return loop;
+    }
+  }
+  return {};
+}
+
+/// Unrolls that loop. A parallel one is cut into blocks first, and its outer part can still be sharded.
+void unroll_along_memory(Transformer& transformer, const UOp& loop, int64_t steps, const Target& target) {
+  int axis = axis_of(loop).id;
+  if (axis_of(loop).role == Role::parallel) {
+    const int64_t tiles = std::max<int64_t>(transformer.extent(axis) / (4 * steps * target.processors), 8);
+    axis = transformer.split(axis, tiles * steps, Tail::clamp);
+  }
+  transformer.bind(transformer.split(axis, steps, Tail::peel), Mode::unrolled);
 }
 
 bool lanes_are_cheaper(const Transformer& transformer, const UOps& trees, const Axes& rows, int lanes) {
@@ -67,7 +96,7 @@ void widen_last(Transformer& transformer, Axes& axes, int lanes) {
 
 /// Shards the outermost of `axes`, merging or splitting to get enough pieces. `vector_axis` must stay a loop of its
 /// own; returns what it is called afterwards.
-int shard(Transformer& transformer, const Axes& axes, int vector_axis, int lanes, const Target& target) {
+int shard(Transformer& transformer, const Axes& axes, int vector_axis, int64_t width, const Target& target) {
   const double work = count_work(transformer.kernel());
   if (axes.empty() || work < 2 * least_shard_work) return vector_axis;
   const int64_t wanted = 16 * int64_t{target.processors};
@@ -78,7 +107,7 @@ int shard(Transformer& transformer, const Axes& axes, int vector_axis, int lanes
   const bool crowded = axes.size() > 1 && transformer.extent(outer) * 4 < wanted;
   if (vector_axis >= 0 && (vector_axis == outer || crowded)) {
     const auto pieces = std::min(static_cast<int64_t>(work / least_shard_work), 4 * wanted);
-    const int64_t size = divide_up(transformer.extent(vector_axis), pieces * lanes) * lanes;
+    const int64_t size = divide_up(transformer.extent(vector_axis), pieces * width) * width;
     const int blocks = std::exchange(vector_axis, transformer.split(vector_axis, size, Tail::clamp));
     if (blocks != outer) transformer.attempt(Merge{outer, blocks});
   }
@@ -103,11 +132,25 @@ void cpu_loops(Transformer& transformer, const Target& target) {
   Axes& vectorized = by_lanes || rows.empty() ? columns : rows;
   widen_last(transformer, vectorized, lanes);
   int vector_axis = vectorized.empty() ? -1 : vectorized.back();
-  vector_axis = shard(transformer, rows.empty() ? columns : rows, vector_axis, lanes, target);
-  transformer.bind(transformer.split(vector_axis, lanes, Tail::peel), Mode::vector);
+  const bool small = topological_order(transformer.kernel()).size() <= most_nodes_unrolled;
+  const bool reduces_columns = !by_lanes && std::ranges::any_of(innermost_trees(transformer.kernel()),
+                                                                [](const UOp& tree) { return bool(chain_of(tree)); });
+  int64_t width = lanes;
+  if (const UOp loop = contiguous_loop(transformer, vector_axis, lanes)) {
+    const bool whole_lines = small && axis_of(loop).role == Role::parallel;
+    unroll_along_memory(transformer, loop, small ? cache_line : 4, target);
+    if (whole_lines) width = std::max<int64_t>(cache_line, lanes);
+  } else if (reduces_columns && small && transformer.extent(vector_axis) >= 2 * vectors_across * lanes) {
+    width = vectors_across * lanes;  // each step down jumps in memory, so it should bring several cache lines
+  }
+  vector_axis = shard(transformer, rows.empty() ? columns : rows, vector_axis, width, target);
+  const int tile = transformer.split(vector_axis, width, Tail::peel);
+  transformer.bind(transformer.split(tile, lanes), Mode::vector);
+  transformer.bind(tile, Mode::unrolled);
 
   for (const UOp& tree : innermost_trees(transformer.kernel())) {
-    by_lanes ? vectorize_lanes(transformer, tree, lanes) : unroll_lanes(transformer, tree);
+    by_lanes ? vectorize_lanes(transformer, tree, lanes)
+             : unroll_lanes(transformer, tree, accumulators * lanes / width);
   }
 }
 

@@ -17,6 +17,10 @@ int vector_lanes(const uop::UOp& kernel, const uop::Target& target);
 /// A CPU does less work than this faster than it can hand it to another core.
 inline constexpr double least_shard_work = 1 << 16;
 
+/// Elements of 32 bits. Unrolling this many steps along memory uses each cache line at once, and lets loads that go
+/// across memory be transposed in registers.
+inline constexpr int64_t cache_line = 16;
+
 constexpr int64_t divide_up(int64_t dividend, int64_t divisor) { return (dividend + divisor - 1) / divisor; }
 
 }  // namespace mind::codegen

@@ -55,7 +55,7 @@ std::string CPrelude::type(Type type) {
     return text("{}int{}_t", is_signed(dtype) ? "" : "u", size_of(dtype) * 8);
   }
   const DType element = dtype == bool_ ? i32 : dtype;
-  const std::string name = name_of(Type(dtype, type.lanes));
+  std::string name = name_of(Type(dtype, type.lanes));
   if (defined_.insert(name).second) {
     text_ += text("\ntypedef {} {} __attribute__((vector_size({})));\n", this->type(element), name,
                   size_of(element) * type.lanes);
@@ -65,7 +65,7 @@ std::string CPrelude::type(Type type) {
 
 std::string CPrelude::define(std::string_view stem, Type of, const std::string& pattern) {
   const DType dtype = storage(of.dtype);
-  const std::string name = text("{}_{}", stem, name_of(Type(dtype, of.lanes)));
+  std::string name = text("{}_{}", stem, name_of(Type(dtype, of.lanes)));
   if (!defined_.insert(name).second) return name;
   const auto meaning = [&](char key) {
     switch (key) {
@@ -98,7 +98,8 @@ std::string CPrelude::select(Type type) {
 }
 
 std::string CPrelude::fma(Type type) {
-  const std::string builtin = scalar_builtin("fma", type.dtype), suffix = x86_suffix(type);
+  std::string builtin = scalar_builtin("fma", type.dtype);
+  const std::string suffix = x86_suffix(type);
   if (type.lanes == 1) return builtin;
   const bool wide = bits_in(type) == 512;
   const std::string fast =
@@ -110,7 +111,7 @@ std::string CPrelude::fma(Type type) {
 }
 
 std::string CPrelude::sqrt(Type type) {
-  const std::string builtin = scalar_builtin("sqrt", type.dtype);
+  std::string builtin = scalar_builtin("sqrt", type.dtype);
   if (type.lanes == 1) return builtin;
   return define("sqrt", type, text("$T $F($T x) {{\n  return {};\n", lane_by_lane(type, builtin + "(x[#])")));
 }

@@ -44,7 +44,7 @@ class CPrelude {
  private:
   /// In the pattern, $F is the function's name, $T the type, $E its element, $N its lanes, $M its mask, $I its
   /// indices and $B an integer type of its size.
-  std::string define(std::string_view stem, uop::Type type, const std::string& pattern);
+  std::string define(std::string_view stem, uop::Type of, const std::string& pattern);
 
   DType index_;
   std::set<std::string> defined_;
