@@ -25,7 +25,7 @@ struct Network {
   std::vector<Tensor> parameters() const { return {filters1, bias1, filters2, bias2, hidden, bias3, output, bias4}; }
 
   Tensor operator()(const Tensor& images) const {
-    Tensor x = images.cast(f32) / 255;
+    Tensor x = (images.cast(f32) / 255 - 0.286) / 0.353;  // the training set's mean and deviation
     x = max_pool2d(relu(conv2d(x, filters1, {.padding = 1}) + bias1), 2);
     x = max_pool2d(relu(conv2d(x, filters2, {.padding = 1}) + bias2), 2);
     x = relu(matmul(x.reshape({x.size(0), -1}), hidden) + bias3);

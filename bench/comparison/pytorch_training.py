@@ -24,7 +24,8 @@ def make_network() -> nn.Module:
 
 def epoch_seconds(data: Path, device: str) -> Iterator[float]:
     """Trains for one more epoch each time it is asked."""
-    images = read_idx(data / "train-images-idx3-ubyte.gz", 3).reshape(-1, 1, 28, 28).to(device).float() / 255
+    images = read_idx(data / "train-images-idx3-ubyte.gz", 3).reshape(-1, 1, 28, 28).to(device)
+    images = (images.float() / 255 - 0.286) / 0.353
     labels = read_idx(data / "train-labels-idx1-ubyte.gz", 1).to(device).long()
     network = make_network().to(device)
     optimizer = torch.optim.AdamW(network.parameters(), lr=2e-3, fused=True)
