@@ -37,7 +37,7 @@ struct HostArray {
 
   uop::Bits at(int64_t position) const;
   void set(int64_t position, uop::Bits bits) const { uop::write_element(data(), dtype, position, bits); }
-  void* data() const { return reinterpret_cast<void*>(storage->address()); }  // NOLINT(performance-no-int-to-ptr)
+  void* data() const { return reinterpret_cast<void*>(storage->address()); }
 };
 
 }  // namespace mind::exec

@@ -116,8 +116,7 @@ void run_in_parallel(size_t count, const std::function<void(size_t)>& task) {
   try {
     const size_t threads = std::min<size_t>(count, device::available_cores());
     while (others.size() + 1 < threads) others.emplace_back(work);
-  } catch (const std::system_error&) {
-    // Fewer threads will do.
+  } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): fewer threads will do
   }
   work();
   others.clear();

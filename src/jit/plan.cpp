@@ -34,6 +34,9 @@ class CompiledPlan final : public Plan {
     const codegen::Observer observe = context.debug() >= 3 ? codegen::Observer(show) : nullptr;
     schedule_ = schedule::schedule(request, backend.target(), observe);
 
+    first_output_.resize(schedule_.arrays.size());
+    for (size_t i = schedule_.outputs.size(); i-- > 0;) first_output_[schedule_.outputs[i]] = i;
+
     UOpMap<size_t> distinct;
     std::vector<device::Source> sources;
     for (const schedule::Kernel& kernel : std::exchange(schedule_.kernels, {})) {
@@ -97,8 +100,7 @@ class CompiledPlan final : public Plan {
     outputs.reserve(schedule_.outputs.size());
     for (const int id : schedule_.outputs) {
       const schedule::Array& array = schedule_.arrays[id];
-      const auto first = static_cast<size_t>(std::ranges::find(schedule_.outputs, id) - schedule_.outputs.begin());
-      if (first < outputs.size()) {
+      if (const size_t first = first_output_[id]; first < outputs.size()) {
         outputs.push_back(outputs[first]);
       } else if (id < std::ssize(arguments.inputs)) {
         outputs.push_back(arguments.inputs[id].storage);
@@ -125,6 +127,8 @@ class CompiledPlan final : public Plan {
   schedule::Schedule schedule_;
   std::vector<Step> steps_;
   size_t most_slots_ = 0;
+  /// For each array that is an output, since one may be several.
+  std::vector<size_t> first_output_;
   // For each distinct kernel.
   std::vector<codegen::Generated> generated_;
   std::vector<std::shared_ptr<const device::Kernel>> kernels_;

@@ -53,7 +53,7 @@ UOps reduce_in_sequence(const UOp& combiner, const UOp& length, const Terms& ter
 }
 
 UOp contract_in_chunks(DType dtype, const UOp& length, const Terms& terms, const NewRange& new_range) {
-  const UOp zero = constant(dtype, 0);
+  UOp zero = constant(dtype, 0);
   if (length.bounds().max <= 0) return zero;
   const auto chain = [&](const UOp& start) {
     const UOp k = new_range(Role::product, minimum(length - start, contract_chunk));

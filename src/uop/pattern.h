@@ -78,15 +78,15 @@ template <class T>
 concept Piece = std::same_as<T, Pattern> || std::same_as<T, Wildcard>;
 
 template <class... Sources>
-Pattern node(Op op, Sources... sources) {
+Pattern node(Op op, const Sources&... sources) {
   return {op, std::vector<Pattern>{Pattern(sources)...}};
 }
 
-#define MIND_PATTERN_OPERATOR(symbol, op) \
-  template <class A, class B>             \
-    requires Piece<A> || Piece<B>         \
-  Pattern operator symbol(A a, B b) {     \
-    return node(Op::op, a, b);            \
+#define MIND_PATTERN_OPERATOR(symbol, op)           \
+  template <class A, class B>                       \
+    requires Piece<A> || Piece<B>                   \
+  Pattern operator symbol(const A& a, const B& b) { \
+    return node(Op::op, a, b);                      \
   }
 MIND_PATTERN_OPERATOR(+, Add)
 MIND_PATTERN_OPERATOR(-, Sub)
@@ -99,8 +99,8 @@ MIND_PATTERN_OPERATOR(<, Less)
 MIND_PATTERN_OPERATOR(<=, LessEqual)
 #undef MIND_PATTERN_OPERATOR
 
-Pattern operator-(Piece auto a) { return node(Op::Neg, a); }
-Pattern operator~(Piece auto a) { return node(Op::Not, a); }
+Pattern operator-(const Piece auto& a) { return node(Op::Neg, a); }
+Pattern operator~(const Piece auto& a) { return node(Op::Not, a); }
 
 /// Any operation that passes the test.
 Pattern any_of(bool (*test)(Op));

@@ -126,7 +126,7 @@ class Pool {
         job_.entry(job_.slots, *shard, job_.shards, lanes_[thread]->scratch.data());
       }
     }
-    if (finished > 0 && (unfinished_ -= finished) == 0) lanes_[0]->waiter.wake();
+    if (finished > 0 && unfinished_.fetch_sub(finished) == finished) lanes_[0]->waiter.wake();
   }
 
   std::array<std::unique_ptr<Lane>, most_threads> lanes_;

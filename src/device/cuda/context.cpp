@@ -31,7 +31,7 @@ void Context::dispose(const std::function<void(const Driver&)>& free) const noex
     const ContextScope api(*this);
     api->wait_for_stream(stream);
     free(driver());
-  } catch (const Error&) {
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the context is lost, and all that was in it
   }
 }
 
