@@ -72,7 +72,8 @@ class Dim {
 
 class Shape : public detail::List<Dim> {
  public:
-  Shape(std::initializer_list<Dim> extents = {}) { items_ = extents; }
+  Shape() = default;
+  Shape(std::initializer_list<Dim> extents) { items_ = extents; }
   template <detail::RangeOf<Dim> Range>
   Shape(const Range& extents) {
     for (const auto& extent : extents) items_.emplace_back(extent);

@@ -133,6 +133,12 @@ std::vector<KernelProfile> Context::profile() const {
   return kernels;
 }
 
+device::Device& find_device(std::string_view name) { return device::find(name); }
+
+void synchronize_devices() {
+  for (device::Device* device : device::opened_devices()) device->synchronize();
+}
+
 void print_debug(const std::string& text) { (void)std::fputs(text.c_str(), stderr); }
 
 }  // namespace mind::exec

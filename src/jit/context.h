@@ -91,6 +91,11 @@ class Context {
   std::map<std::string, KernelProfile> profile_;
 };
 
+/// Throws DeviceError if it is unknown or absent.
+device::Device& find_device(std::string_view name);
+/// Waits for every device that is in use.
+void synchronize_devices();
+
 /// For MIND_DEBUG: the only way in which the library prints.
 void print_debug(const std::string& text);
 

@@ -228,8 +228,9 @@ class Fuser {
     for (const Read& read : reads) {
       if (read.kernel != writer.kernel) draft.deadline = std::min(draft.deadline, drafts_[read.kernel].position);
     }
-    if (!hosted && size_estimate(node) <= tiny && !estimates_.at(node).anchor)
+    if (!hosted && size_estimate(node) <= tiny && !estimates_.at(node).anchor) {
       writer.kernel = share_a_launch(writer.kernel);
+    }
     return writer;
   }
 

@@ -55,8 +55,9 @@ void check_size(const char* operation, const UOps& shape) {
     }
     elements *= static_cast<double>(std::max<int64_t>(extent.bounds().max, 1));
   }
-  if (elements > static_cast<double>(most_elements))
+  if (elements > static_cast<double>(most_elements)) {
     fail<ShapeError>("{}: {} has too many elements", operation, shape_string(shape));
+  }
 }
 
 UOps checked_shape(const char* operation, const Shape& shape) {
@@ -68,8 +69,9 @@ UOps checked_shape(const char* operation, const Shape& shape) {
 UOps fitted_shape(const char* operation, const Shape& shape, const UOp& elements, const std::string& source) {
   UOps extents = extents_of(shape);
   const std::string wanted = shape_string(extents);
-  if (std::ranges::count(extents, index(-1)) > 1)
+  if (std::ranges::count(extents, index(-1)) > 1) {
     fail<ShapeError>("{}: only one extent of {} may be -1", operation, wanted);
+  }
   const auto open = std::ranges::find(extents, index(-1));
   if (open != extents.end()) *open = index(1);
   check_size(operation, extents);

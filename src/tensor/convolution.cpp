@@ -20,8 +20,9 @@ struct Geometry {
 
   std::vector<int64_t> attributes() const {
     std::vector<int64_t> all{groups};
-    for (const auto& [size, stride, padding, dilation] : slides)
+    for (const auto& [size, stride, padding, dilation] : slides) {
       all.insert(all.end(), {size, stride, padding, dilation});
+    }
     return all;
   }
 

@@ -24,8 +24,9 @@ class Pair {
     if (condition) include(condition);
     for (size_t side = 0; side < 2; ++side) {
       const Operand& operand = *operands_.at(side);
-      if (!Access::number(operand) && !Access::extent(operand))
+      if (!Access::number(operand) && !Access::extent(operand)) {
         include(values_.at(side) = graph_of(Access::tensor(operand)));
+      }
     }
     if (device_ == nullptr) device_ = &current_context().default_device();
   }
@@ -173,8 +174,9 @@ Tensor pow(Scalar base, const Tensor& exponent) { return arithmetic("pow", Op::P
 Tensor pow(const Tensor& base, Scalar exponent) {
   const auto power = exponent.as<double>();
   if (!is_float(base.dtype())) {
-    if (power < 0 && exponent.dtype() != f64)
+    if (power < 0 && exponent.dtype() != f64) {
       throw DTypeError("pow: integers have no negative powers; cast to a float");
+    }
   } else if (power == 2 || power == 3) {  // PyTorch's special cases
     return real_function("pow", base, [&](const UOp& x) { return power == 2 ? x * x : x * x * x; });
   } else if (power == -1 || power == -2) {

@@ -105,8 +105,9 @@ std::vector<Tensor> grad(const Tensor& loss, const std::vector<Tensor>& wrt) {
   std::vector<Tensor> results = gradients("grad", loss, wrt);
   for (size_t i = 0; i < results.size(); ++i) {
     const UOp target = graph_of(wrt[i]);
-    if (!results[i].defined())
+    if (!results[i].defined()) {
       results[i] = result("grad", filled(target.shape(), target.dtype(), 0), &device_of(target));
+    }
   }
   return results;
 }

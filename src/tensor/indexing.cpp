@@ -107,8 +107,9 @@ void Tensor::assign_slice(int axis, const Dim& start, const Tensor& value) const
 
 void Tensor::assign_slice(int axis, const Tensor& start, const Tensor& value) const& {
   const UOp target = graph_of(*this), part = graph_of(value), given = graph_of(start);
-  if (!equals(elements_of(given), 1))
+  if (!equals(elements_of(given), 1)) {
     fail<ShapeError>("assign_slice: the start must be a scalar, not {}", shape_text(given));
+  }
   overwrite(*this, slice_axis(target, axis, part), uop::reshape(index_values("assign_slice", given, target), {}), part,
             false);
 }

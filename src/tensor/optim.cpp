@@ -14,8 +14,9 @@ namespace {
 using namespace detail;
 
 void check_option(const char* name, double value, double limit = std::numeric_limits<double>::infinity()) {
-  if (!(value >= 0 && value < limit))
+  if (!(value >= 0 && value < limit)) {
     fail<Error>("optimiser: {} must be at least 0 and below {}, not {}", name, limit, value);
+  }
 }
 
 /// State is computed along with the parameters, ahead of the first step, so that every step has the same plan.
@@ -32,16 +33,19 @@ Tensor zero_state(const Tensor& parameter) {
 }  // namespace
 
 Optimizer::Optimizer(std::vector<Tensor> parameters, double lr) : parameters_(std::move(parameters)) {
-  if (current_trace_id() != 0)
+  if (current_trace_id() != 0) {
     throw TraceError("optimiser: its state would start anew in each call; make it outside jit");
+  }
   if (parameters_.empty()) throw Error("optimiser: needs at least one parameter");
   std::unordered_set<const TensorState*> seen;
   for (const Tensor& parameter : parameters_) {
     const size_t position = seen.size();
-    if (!cell_of(graph_of(parameter)).parameter)
+    if (!cell_of(graph_of(parameter)).parameter) {
       fail<Error>("optimiser: tensor {} is no parameter; make it with param()", position);
-    if (!seen.insert(Access::state(parameter).get()).second)
+    }
+    if (!seen.insert(Access::state(parameter).get()).second) {
       fail<Error>("optimiser: parameter {} is listed twice", position);
+    }
     define("optimiser", uop::tuple({graph_of(parameters_[0]), graph_of(parameter)}));  // checks the devices
   }
   lr_ = hold(number(0, f64, device_of(graph_of(parameters_[0]))));
@@ -58,8 +62,9 @@ void Optimizer::set_lr(double lr) {
 
 void Optimizer::step(const Tensor& loss) {
   const std::vector<Tensor> found = gradients("step", loss, parameters_);
-  if (std::ranges::none_of(found, &Tensor::defined))
+  if (std::ranges::none_of(found, &Tensor::defined)) {
     throw Error("step: the loss depends on none of the optimiser's parameters");
+  }
   apply(found, {loss});
 }
 

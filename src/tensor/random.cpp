@@ -67,8 +67,9 @@ Tensor rand(const Shape& shape, DType dtype) { return detail::draw("rand", detai
 Tensor randn(const Shape& shape, DType dtype) { return detail::draw("randn", detail::normal, shape, dtype); }
 
 void manual_seed(uint64_t seed) {
-  if (detail::current_trace_id() != 0)
+  if (detail::current_trace_id() != 0) {
     throw TraceError("manual_seed: a replay would not repeat it; call it outside jit");
+  }
   detail::current_context().restart_draws(seed);
 }
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "device/registry.h"
 #include "support/float_scope.h"
 #include "tensor/check.h"
 #include "tensor/faults.h"
@@ -160,6 +159,10 @@ void Tensor::assign(const Tensor& value) const& {
     fail<DeviceError>("assign: devices differ, {} != {}; move the value with to()", device().name(),
                       value.device().name());
   }
+  if (state_->trace != 0 && state_->trace != current_trace_id()) {
+    throw TraceError(
+        "assign: a traced function made this tensor, so its replays keep the first value; make it outside");
+  }
   // A second assignment starts a new step. Computing the last one now keeps the graph from growing with each.
   const auto is_this = [&](const std::weak_ptr<TensorState>& waiting) { return waiting.lock() == state_; };
   if (current_trace_id() == 0 && std::ranges::any_of(thread_state().assigned, is_this)) compute({});
@@ -189,7 +192,7 @@ void realize(const std::vector<Tensor>& tensors) {
 void synchronize() {
   if (current_trace_id() != 0) return;
   compute({});
-  for (device::Device* device : device::opened_devices()) device->synchronize();
+  exec::synchronize_devices();
   throw_faults();
 }
 

@@ -50,8 +50,9 @@ Tensor reduced(const char* operation, Reduction reduction, const Tensor& tensor,
 UOp counting(const UOp& x) { return is_float(x.dtype()) || x.dtype() == u64 ? x : cast(x, i64); }
 
 void require_elements(const char* operation, const UOp& x, const std::vector<int>& axes) {
-  if (equals(count_of(x, axes), 0))
+  if (equals(count_of(x, axes), 0)) {
     fail<ShapeError>("{}: an empty axis of {} has no extreme", operation, shape_text(x));
+  }
 }
 
 UOp total(const char*, const UOp& x, const std::vector<int>& axes) { return reduce_over(Op::Add, counting(x), axes); }

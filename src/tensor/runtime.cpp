@@ -1,8 +1,7 @@
-#include "device/registry.h"
+#include <ostream>
+
 #include "tensor/access.h"
 #include "tensor/thread_state.h"
-
-#include <ostream>
 
 namespace mind {
 
@@ -39,8 +38,8 @@ Runtime& Runtime::current() {
 Stats Runtime::stats() const { return context_->stats(); }
 std::vector<KernelProfile> Runtime::profile() const { return context_->profile(); }
 
-Device::Device(const char* name) : opened_(&device::find(name != nullptr ? name : "")) {}
-Device::Device(const std::string& name) : opened_(&device::find(name)) {}
+Device::Device(const char* name) : opened_(&exec::find_device(name != nullptr ? name : "")) {}
+Device::Device(const std::string& name) : opened_(&exec::find_device(name)) {}
 const std::string& Device::name() const { return opened_->name(); }
 std::ostream& operator<<(std::ostream& stream, const Device& device) { return stream << device.name(); }
 

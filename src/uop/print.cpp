@@ -14,28 +14,24 @@ namespace {
 using support::join;
 using support::text;
 
-template <class T>
-std::string show(const T& field) {
-  constexpr std::array roles{"parallel", "ordered", "product", "tree"};
-  constexpr std::array modes{"serial", "peeled", "unrolled", "vector", "shard", "thread_x", "thread_y"};
-  constexpr std::array spaces{"thread", "workgroup"};
-  constexpr std::array orders{"blocked", "sequential"};
-  constexpr std::array places{"core_id", "core_count", "block", "thread_x", "thread_y"};
-  if constexpr (std::same_as<T, Role>)
-    return roles.at(size_t(field));
-  else if constexpr (std::same_as<T, Mode>)
-    return modes.at(size_t(field));
-  else if constexpr (std::same_as<T, Space>)
-    return spaces.at(size_t(field));
-  else if constexpr (std::same_as<T, Order::Kind>)
-    return orders.at(field);
-  else if constexpr (std::same_as<T, Position::Kind>)
-    return places.at(field);
-  else if constexpr (requires { field.size(); } && !std::same_as<T, std::string>)
-    return text("[{}]", join(field));
-  else
-    return text("{}", field);
+std::string show(Role role) { return std::array{"parallel", "ordered", "product", "tree"}.at(size_t(role)); }
+std::string show(Space space) { return std::array{"thread", "workgroup"}.at(size_t(space)); }
+std::string show(Order::Kind order) { return std::array{"blocked", "sequential"}.at(order); }
+
+std::string show(Mode mode) {
+  return std::array{"serial", "peeled", "unrolled", "vector", "shard", "thread_x", "thread_y"}.at(size_t(mode));
 }
+
+std::string show(Position::Kind place) {
+  return std::array{"core_id", "core_count", "block", "thread_x", "thread_y"}.at(place);
+}
+
+template <class T>
+std::string show(const std::vector<T>& items) {
+  return text("[{}]", join(items));
+}
+
+std::string show(const auto& field) { return text("{}", field); }
 
 std::string show_payload(const Payload& payload) {
   const auto all = [](const auto&... fields) { return std::vector<std::string>{show(fields)...}; };
@@ -82,8 +78,9 @@ class Printer {
     ++depth_;
     const UOp body = tuple({node.sources().back(), node[2]});
     write_block(body, open.set(id));
-    if (has_results)
+    if (has_results) {
       line(text("{} {}", node.is(Op::Loop) ? "next" : "join by " + names_.at(node[1]), names_.at(node[2])));
+    }
     --depth_;
     std::erase_if(names_, [&](const auto& entry) { return depends_on(entry.first, node[0]); });
     return name;

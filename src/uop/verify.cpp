@@ -71,8 +71,9 @@ Fault check_kernel(const UOp& node) {
       [[fallthrough]];
     case Op::Load:
       if (!is_memory(storage_of(node[0]).op())) return "accesses something that is not memory";
-      if (node[1].lanes() != 1 && node[1].lanes() != (node.is(Op::Load) ? node : node[2]).lanes())
+      if (node[1].lanes() != 1 && node[1].lanes() != (node.is(Op::Load) ? node : node[2]).lanes()) {
         return "mixes widths";
+      }
       return node[1].dtype() == index_type && node.sources().back().dtype() == bool_ ? nullptr : "bad address or mask";
     case Op::Loop:
       if (!node[0].is(Op::Range) || !same_types(node[1], node[2])) return "carried values change type";
@@ -99,8 +100,9 @@ UOp find_undeclared(const UOps& nodes) {
   UOpSet declared;
   for (const UOp& node : nodes) {
     if (is_binder(node)) declared.insert(node[0]);
-    if (node.is(Op::Loop))
+    if (node.is(Op::Loop)) {
       std::ranges::copy(carried(node[0], node[1].sources()), std::inserter(declared, declared.end()));
+    }
   }
   const auto found = std::ranges::find_if(
       nodes, [&](const UOp& node) { return (node.is(Op::Range) || node.is(Op::Carried)) && !declared.contains(node); });

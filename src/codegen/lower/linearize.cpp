@@ -131,8 +131,9 @@ Program linearize(const UOp& lowered) {
     if (node.is(Op::Buffer) || node.is(Op::Number) || node.is(Op::Symbol)) program.parameters.push_back(node);
     if (node.is(Op::Function)) program.functions.push_back(linearize_function(node));
     if (node.is(Op::Scratch)) allocate(node, program);
-    if (node.dtype() == index_type && !node.bounds().within(bounds_of(i32).min, bounds_of(i32).max))
+    if (node.dtype() == index_type && !node.bounds().within(bounds_of(i32).min, bounds_of(i32).max)) {
       program.index = i64;
+    }
   }
   std::ranges::sort(program.parameters, {}, parameter_order);
   Scope top{program.body};

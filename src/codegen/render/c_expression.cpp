@@ -87,8 +87,9 @@ class Writer {
   std::string store() const {
     const Type stored = node_[2].type();
     const CExpression &value = operands_[2], &mask = operands_[3];
-    if (node_[1].lanes() > 1)
+    if (node_[1].lanes() > 1) {
       return call(prelude_.scatter(stored), {operands_[0], operands_[1], value, wide_mask()}).text;
+    }
     if (node_[3].lanes() > 1) return call(prelude_.store_masked(stored), {pointer(), value, mask}).text;
     const std::string statement = stored.lanes > 1 ? call(prelude_.store(stored), {pointer(), value}).text
                                                    : text("{} = {}", element().text, value.text);

@@ -79,8 +79,9 @@ std::string CPrelude::define(std::string_view stem, Type of, const std::string& 
     }
   };
   std::string definition = "static inline ";
-  for (size_t i = 0; i < pattern.size(); ++i)
+  for (size_t i = 0; i < pattern.size(); ++i) {
     definition += pattern[i] == '$' ? meaning(pattern[++i]) : pattern.substr(i, 1);
+  }
   append(definition + "}\n");
   return name;
 }

@@ -27,8 +27,9 @@ class Renderer {
   std::string render(const Target& target) {
     write(program_.body);
     std::vector<std::string> parameters;
-    for (size_t slot = 0; slot < program_.parameters.size(); ++slot)
+    for (size_t slot = 0; slot < program_.parameters.size(); ++slot) {
       parameters.push_back(text("  .param .b64 slot{}", slot));
+    }
     std::string declarations = text("  .reg .pred %p<{}>;\n  .reg .b32 %r<{}>;\n  .reg .b64 %d<{}>;\n", counts_[0] + 1,
                                     counts_[1] + 1, counts_[2] + 1);
     for (const Space space : {Space::thread, Space::workgroup}) {
@@ -182,8 +183,9 @@ class Renderer {
 
   std::string leaf(const UOp& node) {
     const DType dtype = node.dtype();
-    if (node.is(Op::Const))
+    if (node.is(Op::Const)) {
       return copy(dtype, text("{:#x}", node.as<Literal>().bits & (~Bits{0} >> (64 - width(dtype)))));
+    }
     if (node.is(Op::Place)) {
       const Position::Kind kind = node.as<Position>().kind;
       return convert(dtype, u32,
