@@ -138,7 +138,7 @@ void all_or_nothing(const std::function<void()>& work) {
   } catch (...) {
     thread_state().journal = outer;
     const auto lock = lock_cells();
-    for (auto entry = journal.rbegin(); entry != journal.rend(); ++entry) reinstate(entry->state->value = entry->old);
+    for (; !journal.empty(); journal.pop_back()) reinstate(journal.back().state->value = journal.back().old);
     throw;
   }
   thread_state().journal = outer;

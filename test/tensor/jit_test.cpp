@@ -123,6 +123,8 @@ BACKEND_TEST("jit: rebinding is caught") {
   CHECK_FAILS(m + 1, TraceError, "assign");
   CHECK_FAILS(jit(doubled)(m), TraceError, "assign");
   CHECK_FAILS(jit([&] { return m * 2; })(), TraceError, "assign");
+  jit([&] { m = tensor({1.}); })();
+  CHECK_FAILS(m.assign(m + 1), TraceError, "make it outside");
   m = tensor({1.});
   CHECK_FAILS(jit([](Tensor& x) { x += 1; })(m), TraceError, "by reference");
   CHECK_FAILS(jit([](int& count) { ++count; })(1), TraceError, "by reference");
@@ -207,6 +209,17 @@ BACKEND_TEST("jit: dynamic axes") {
   CHECK_FAILS(traced(zeros({3, 5}), arange(4)), ShapeError, "both 3 and 4");
   CHECK_FAILS(jit([](Tensor x) { return x * x.numel(); }, {.dynamic = {{.max = 9}}})(ones({2})), TraceError,
               "symbolic");
+}
+
+BACKEND_TEST("jit: a cache is filled in pieces of any length, at any place") {
+  const Tensor cache = zeros({6});
+  const auto append =
+      jit([&](Tensor piece, Tensor at) { cache.assign_slice(0, at, piece); }, {.dynamic = {{.max = 4}}});
+  append(ones({3}), 0);
+  append(full({2}, 2), 3);
+  append(ones({4}), 5);
+  CHECK_FAILS(synchronize(), IndexError, "assign_slice");
+  CHECK(values(cache) == exactly({1, 1, 1, 2, 2, 0}));
 }
 
 TEST_CASE("jit: threads share a traced function") {
