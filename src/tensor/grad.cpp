@@ -39,13 +39,14 @@ void backpropagate(const UOp& loss, Totals& wanted) {
   });
 
   UOpMap<UOp> flowing{{loss, filled(loss.shape(), loss.dtype(), 1)}};
-  for (auto node = order.rbegin(); node != order.rend(); ++node) {
-    const UOp gradient = flowing[*node];
+  std::ranges::reverse(order);
+  for (const UOp& node : order) {
+    const UOp gradient = flowing[node];
     if (!gradient) continue;
-    if (const auto total = wanted.find(identity_of(*node)); total != wanted.end()) accumulate(total->second, gradient);
-    const std::span<const UOp> sources = differentiable_sources(*node);
+    if (const auto total = wanted.find(identity_of(node)); total != wanted.end()) accumulate(total->second, gradient);
+    const std::span<const UOp> sources = differentiable_sources(node);
     for (size_t i = 0; i < sources.size(); ++i) {
-      if (leads_there.contains(sources[i])) accumulate(flowing[sources[i]], adjoint(*node, gradient, i));
+      if (leads_there.contains(sources[i])) accumulate(flowing[sources[i]], adjoint(node, gradient, i));
     }
   }
 }
