@@ -27,9 +27,10 @@ int64_t checked_product(int64_t a, int64_t b) {
 bool precedes(const UOp& a, const UOp& b) { return a->hash < b->hash; }
 
 /// Atoms that `is_negative` can replace by a bound in simpler terms.
-bool can_eliminate(const UOp& atom, bool rising) {
+bool can_eliminate(const UOp& atom, const Monomial& term) {
+  const bool rising = term.coefficient > 0;
   switch (atom.op()) {
-    case Op::Range: return rising && !atom[0].is(Op::Const);
+    case Op::Range: return rising && (!atom[0].is(Op::Const) || !term.is(atom));  // else intervals do as well
     case Op::Mod: return rising && !atom[1].is(Op::Const) && atom[1].bounds().min > 0;
     case Op::FloorDiv: return integer_of(atom[1]).value_or(0) > 0;
     default: return atom.is(Op::Min) || atom.is(Op::Max);
@@ -48,7 +49,7 @@ std::optional<Elimination> choose_elimination(const Polynomial& polynomial) {
   for (const Monomial& term : polynomial.terms()) {
     for (size_t i = 0; i < term.atoms.size(); ++i) {
       const UOp& atom = term.atoms[i];
-      if (!can_eliminate(atom, term.coefficient > 0)) continue;
+      if (!can_eliminate(atom, term)) continue;
       if (best && best->atom.axes().count() >= atom.axes().count()) continue;
       UOps others = term.atoms;
       others.erase(others.begin() + static_cast<ptrdiff_t>(i));
