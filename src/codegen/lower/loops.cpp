@@ -37,12 +37,21 @@ UOp part_of(const UOp& whole, const UOp& first, const UOp& count, const UOps& in
 
 size_t count_tests(const UOp& root) { return find_all(simplify(root), Op::Less).size(); }
 
+/// The outer counters in an extent can cancel in the last iteration's addresses. Its loads then rise out of those
+/// loops, and must not happen if one of them is empty.
+UOp guarded_against_empty_loops(const UOp& whole) {
+  UOp entered = boolean(true);
+  for (const UOp& outer : find_all(extent_of(whole[0]), Op::Range)) entered = entered & (extent_of(outer) > 0);
+  const UOp body = guard(tuple({whole[2], whole[3]}), whole[0], entered);
+  return whole.with({whole[0], whole[1], body[0], body[1]});
+}
+
 UOp peel_last(const UOp& whole) {
   const UOp& extent = extent_of(whole[0]);
   const UOps& initial = whole[1].sources();
   const UOp interior = part_of(whole, index(0), extent - 1, initial);
   if (count_tests(interior) >= count_tests(whole)) return part_of(whole, index(0), extent, initial);
-  const UOp last = part_of(whole, extent - 1, minimum(extent, 1), results_of(interior));
+  const UOp last = part_of(guarded_against_empty_loops(whole), extent - 1, minimum(extent, 1), results_of(interior));
   return initial.empty() ? group({interior, last}) : last;
 }
 
