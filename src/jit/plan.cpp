@@ -6,6 +6,7 @@
 #include "uop/build.h"
 #include "uop/evaluate.h"
 #include "uop/print.h"
+#include "uop/rewrite.h"
 
 namespace mind::exec {
 namespace {
@@ -21,7 +22,18 @@ struct Argument {
 struct Step {
   size_t kernel;
   std::vector<Argument> arguments;
+  UOp shards;  // in the request's Symbols
 };
+
+const UOp& requested(const UOp& symbol, const schedule::Kernel& kernel) {
+  return kernel.symbols[symbol.as<Variable>().slot];
+}
+
+UOp shards_of(const schedule::Kernel& kernel, const codegen::Generated& code) {
+  return transform(code.shards, [&](const UOp& node, UOps sources) {
+    return node.is(Op::Symbol) ? requested(node, kernel) : node.with(std::move(sources));
+  });
+}
 
 class CompiledPlan final : public Plan {
  public:
@@ -47,7 +59,8 @@ class CompiledPlan final : public Plan {
         if (context.debug() >= 2) print_debug(code.text + "\n");
         sources.push_back({code.name, std::move(code.text), static_cast<size_t>(code.scratch_bytes), code.workgroup});
       }
-      steps_.push_back({entry->second, arguments_of(kernel, generated_[entry->second])});
+      const codegen::Generated& code = generated_[entry->second];
+      steps_.push_back({entry->second, arguments_of(kernel, code), shards_of(kernel, code)});
     }
     Built built = build_kernels(backend, sources, context.cache_options());
     kernels_ = std::move(built.kernels);
@@ -77,7 +90,8 @@ class CompiledPlan final : public Plan {
                       : kind == Op::Number ? arguments.numbers[position]
                                            : static_cast<uint64_t>(arguments.symbols[position]);
       }
-      launch(steps_[i].kernel, slots, arguments, context);
+      launch(steps_[i].kernel, {slots, evaluate(steps_[i].shards, arguments.symbols), context.config().max_threads},
+             context);
     }
     return outputs;
   }
@@ -88,7 +102,7 @@ class CompiledPlan final : public Plan {
     for (const UOp& parameter : code.parameters) {
       const int position = parameter.is(Op::Buffer)   ? kernel.arrays[parameter.as<Binding>().slot]
                            : parameter.is(Op::Number) ? kernel.numbers[slot_of(parameter)]
-                                                      : parameter.as<Variable>().slot;
+                                                      : requested(parameter, kernel).as<Variable>().slot;
       arguments.push_back({parameter.op(), position});
     }
     most_slots_ = std::max(most_slots_, arguments.size());
@@ -114,9 +128,8 @@ class CompiledPlan final : public Plan {
     return outputs;
   }
 
-  void launch(size_t kernel, std::span<const uint64_t> slots, const Arguments& arguments, Context& context) const {
+  void launch(size_t kernel, const device::Launch& launch, Context& context) const {
     const codegen::Generated& code = generated_[kernel];
-    const device::Launch launch{slots, evaluate(code.shards, arguments.symbols), context.config().max_threads};
     if (launch.shards <= 0) return;
     context.count_launches(1);
     if (!context.times_kernels()) return kernels_[kernel]->launch(launch);

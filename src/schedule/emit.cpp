@@ -6,6 +6,7 @@
 #include "schedule/summation.h"
 #include "uop/build.h"
 #include "uop/loops.h"
+#include "uop/rewrite.h"
 #include "uop/simplify.h"
 #include "uop/tensors.h"
 
@@ -71,7 +72,15 @@ class KernelBuilder {
   }
 
   Kernel finish(const UOp& effect) {
-    kernel_.body = simplify(group({effect}));
+    const UOp body = simplify(group({effect}));
+    kernel_.symbols = find_all(body, Op::Symbol);
+    UOpMap<UOp> own;
+    for (const UOp& symbol : kernel_.symbols) {
+      const int slot = static_cast<int>(own.size());
+      own[symbol] =
+          make(Op::Symbol, {}, Variable{"n" + std::to_string(slot), slot, symbol.bounds().min, symbol.bounds().max});
+    }
+    kernel_.body = simplify(substitute(body, own));
     return std::move(kernel_);
   }
 

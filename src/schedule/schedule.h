@@ -38,6 +38,7 @@ struct Kernel {
   uop::UOp body;
   std::vector<int> arrays;   // for each Buffer slot
   std::vector<int> numbers;  // for each Number slot, the request's
+  uop::UOps symbols;         // likewise
 };
 
 struct Schedule {

@@ -120,8 +120,11 @@ UOp view_adjoint(const UOp& y, const UOp& g) {
 /// The product of the others, without dividing by a zero.
 UOp product_adjoint(const UOp& x, const UOp& g) {
   const UOp is_zero = equal(x, 0), nonzero = where(is_zero, 1, x);
-  const UOp zeros = cast(is_zero, i64), other_zeros = reduce_rows(Op::Add, zeros) - zeros;
-  return g * where(equal(other_zeros, 0), reduce_rows(Op::Mul, nonzero) / nonzero, 0);
+  const auto of_others = [](const UOp& terms) { return reduce_rows(Op::Add, terms) - terms; };
+  const UOp other_zeros = of_others(cast(is_zero, i64));
+  // A single other zero stays in as a factor, so that the second derivative sees it.
+  const UOp zero_factor = where(equal(other_zeros, 1), of_others(where(is_zero, x, 0)), 0);
+  return g * (reduce_rows(Op::Mul, nonzero) / nonzero) * where(equal(other_zeros, 0), 1, zero_factor);
 }
 
 /// `y` is a result of a Reduce.

@@ -271,7 +271,8 @@ void check_on_model(const Case& test, const Target& target, const exec::Optimize
     arrays.emplace_back(evaluate(plan.arrays[arrays.size()].elements, test.arguments.symbols), 0x55);
   }
   for (const schedule::Kernel& kernel : plan.kernels) {
-    Launch launch{0, target.has_workgroups(), {}, {}, test.arguments.symbols};
+    Launch launch{0, target.has_workgroups(), {}, {}, {}};
+    for (const UOp& symbol : kernel.symbols) launch.symbols.push_back(evaluate(symbol, test.arguments.symbols));
     for (const int array : kernel.arrays) launch.buffers.push_back(&arrays[array]);
     for (const int number : kernel.numbers) launch.numbers.push_back(test.arguments.numbers[number]);
     run_kernel(kernel.body, target, optimize, launch);

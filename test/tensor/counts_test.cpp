@@ -116,6 +116,16 @@ TEST_CASE("counts: a slice that moves over data compiles nothing") {
   CHECK(stats().kernels_compiled == compiled);
 }
 
+TEST_CASE("counts: the steps of an unrolled loop over data share their kernels") {
+  const ColdRuntime cold;
+  const Tensor inputs = sample_f32({40, 4, 8}, 1).realize(), w = sample_f32({8, 8}, 2).realize();
+  Tensor state = ones({4, 8}).realize();
+  const uint64_t compiled = stats().kernels_compiled;
+  for (int step = 0; step < 40; ++step) state = tanh(matmul(state, w) + inputs[step]);
+  state.realize();
+  CHECK(stats().kernels_compiled - compiled == 1);
+}
+
 TEST_CASE("counts: a new extent of a dynamic axis compiles nothing") {
   const ColdRuntime cold;
   const Tensor w = sample_f32({8, 4}, 1);

@@ -97,7 +97,7 @@ TEST_CASE("grad: reductions") {
   }
   CHECK_GRADIENT(at, cumsum(x, 1));
   CHECK_GRADIENT(sample({2}, 6), cumsum(x.expand({150, 2}).reshape({-1}), 0) / 300);
-  CHECK_GRADIENT(tensor(std::vector<double>{2, 0, 3, 0, 0, 5}, {2, 3}), prod(x, 1));
+  CHECK_GRADIENT(tensor(std::vector<double>{2, 0, 3, 0, 0, 5, 0, 0, 0, 1, 2, 4}, {4, 3}), prod(x, 1));
 }
 
 TEST_CASE("grad: matmul") {
