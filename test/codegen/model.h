@@ -17,7 +17,7 @@ struct Launch {
   /// For each slot.
   std::vector<std::vector<uop::Bits>*> buffers;
   std::vector<uop::Bits> numbers;
-  std::span<const int64_t> symbols;
+  std::vector<int64_t> symbols;
 };
 
 void run_on_model(const codegen::Program& program, const Launch& launch);
