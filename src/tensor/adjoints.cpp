@@ -135,7 +135,7 @@ UOp reduce_adjoint(const UOp& y, const UOp& gradient) {
     shape.push_back(index(1));
     return broadcast(reshape(value, shape), x.shape());
   };
-  const UOp g = spread(gradient);
+  UOp g = spread(gradient);
   switch (reduction[0][1][0].op()) {
     case Op::Add: return g;
     case Op::Mul: return product_adjoint(x, g);

@@ -62,32 +62,34 @@ void overwrite(const Tensor& tensor, int axis, const UOp& start, const UOp& valu
 
 }  // namespace
 
-Tensor take(const Tensor& tensor, const Tensor& indices, int axis) {
-  const UOp x = graph_of(tensor), given = graph_of(indices);
-  if (x.rank() == 0) throw ShapeError("take: a scalar has no axes");
-  const int along = checked_axis("take", x, axis);
-  UOps column(x.rank(), index(1)), shape = x.shape();
+Tensor take(const Tensor& x, const Tensor& indices, int axis) {
+  const UOp input = graph_of(x), given = graph_of(indices);
+  if (input.rank() == 0) throw ShapeError("take: a scalar has no axes");
+  const int along = checked_axis("take", input, axis);
+  UOps column(input.rank(), index(1)), shape = input.shape();
   column[along] = shape[along] = elements_of(given);
   check_size("take", shape);  // before a fault can be reported
-  const UOp spread = broadcast(reshape(checked_indices(Indexing::take, "take", given, x, along), column), shape);
-  return result("take", reshape_axis(make(Op::Gather, {x, spread}, Along{along}), along, given.shape()));
+  const UOp spread = broadcast(reshape(checked_indices(Indexing::take, "take", given, input, along), column), shape);
+  return result("take", reshape_axis(make(Op::Gather, {input, spread}, Along{along}), along, given.shape()));
 }
 
-Tensor gather(const Tensor& tensor, int axis, const Tensor& indices) {
-  const UOp x = graph_of(tensor), given = graph_of(indices);
-  if (x.rank() == 0 || x.rank() != given.rank()) {
-    fail<ShapeError>("gather: {} and the indices {} need the same number of axes", shape_text(x), shape_text(given));
+Tensor gather(const Tensor& x, int axis, const Tensor& indices) {
+  const UOp input = graph_of(x), given = graph_of(indices);
+  if (input.rank() == 0 || input.rank() != given.rank()) {
+    fail<ShapeError>("gather: {} and the indices {} need the same number of axes", shape_text(input),
+                     shape_text(given));
   }
-  const int along = checked_axis("gather", x, axis);
-  UOp table = x;
-  for (int other = 0; other < x.rank(); ++other) {
+  const int along = checked_axis("gather", input, axis);
+  UOp table = input;
+  for (int other = 0; other < input.rank(); ++other) {
     if (other == along) continue;
-    if (!proves_less(given.shape()[other] - 1, x.shape()[other])) {
-      fail<ShapeError>("gather: the indices {} are larger than {} on axis {}", shape_text(given), shape_text(x), other);
+    if (!proves_less(given.shape()[other] - 1, input.shape()[other])) {
+      fail<ShapeError>("gather: the indices {} are larger than {} on axis {}", shape_text(given), shape_text(input),
+                       other);
     }
     table = slice(table, other, index(0), given.shape()[other]);
   }
-  const UOp checked = checked_indices(Indexing::gather, "gather", given, x, along);
+  const UOp checked = checked_indices(Indexing::gather, "gather", given, input, along);
   return result("gather", make(Op::Gather, {table, checked}, Along{along}));
 }
 

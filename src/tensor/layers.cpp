@@ -89,35 +89,35 @@ constexpr CompositeKind detail::log_softmax_kind{
     "log_softmax", [](const UOp& y, const UOp& g, size_t) { return g - unary(Op::Exp, y) * reduce_rows(Op::Add, g); }};
 constexpr CompositeKind detail::label_loss_kind{"label_loss", label_loss_adjoint};
 
-Tensor max_pool2d(const Tensor& tensor, const Axes& kernel, const PoolOptions& options) {
-  const UOp x = graph_of(tensor);
-  const UOp least = identities_of(combiner_of(Op::Max, widened(x.dtype())))[0];
-  const UOp view = pooling_windows("max_pool2d", cast(x, least.dtype()), kernel, options, least);
-  return result("max_pool2d", cast(select_extreme(Op::Max, view)[0], x.dtype()));
+Tensor max_pool2d(const Tensor& x, const Axes& kernel, const PoolOptions& options) {
+  const UOp input = graph_of(x);
+  const UOp least = identities_of(combiner_of(Op::Max, widened(input.dtype())))[0];
+  const UOp view = pooling_windows("max_pool2d", cast(input, least.dtype()), kernel, options, least);
+  return result("max_pool2d", cast(select_extreme(Op::Max, view)[0], input.dtype()));
 }
 
-Tensor avg_pool2d(const Tensor& tensor, const Axes& kernel, const PoolOptions& options) {
-  const UOp x = graph_of(tensor);
-  require_float("avg_pool2d", x);
-  const DType wide = widened(x.dtype());
-  const UOp view = pooling_windows("avg_pool2d", cast(x, wide), kernel, options, constant(wide, 0));
-  const UOp means = reshape_axis(row_sums(view), x.rank(), {}) / cast(view.shape().back(), wide);
-  return result("avg_pool2d", cast(means, x.dtype()));
+Tensor avg_pool2d(const Tensor& x, const Axes& kernel, const PoolOptions& options) {
+  const UOp input = graph_of(x);
+  require_float("avg_pool2d", input);
+  const DType wide = widened(input.dtype());
+  const UOp view = pooling_windows("avg_pool2d", cast(input, wide), kernel, options, constant(wide, 0));
+  const UOp means = reshape_axis(row_sums(view), input.rank(), {}) / cast(view.shape().back(), wide);
+  return result("avg_pool2d", cast(means, input.dtype()));
 }
 
 Tensor softmax(const Tensor& x, int axis) { return along_axis("softmax", x, axis, softmax_rows); }
 Tensor log_softmax(const Tensor& x, int axis) { return along_axis("log_softmax", x, axis, log_softmax_rows); }
 Tensor layer_norm(const Tensor& x) { return along_axis("layer_norm", x, -1, normalized_rows); }
 
-Tensor dropout(const Tensor& tensor, double p) {
-  const UOp x = graph_of(tensor);
-  require_float("dropout", x);
+Tensor dropout(const Tensor& x, double p) {
+  const UOp input = graph_of(x);
+  require_float("dropout", input);
   if (!(p >= 0 && p <= 1)) fail<Error>("dropout: the probability must be from 0 to 1, not {}", p);
-  device::Device& device = device_of(x);
-  const DType wide = widened(x.dtype());
-  const UOp kept = uniform(x.shape(), f32, device) >= number(p, f32, device);
+  device::Device& device = device_of(input);
+  const DType wide = widened(input.dtype());
+  const UOp kept = uniform(input.shape(), f32, device) >= number(p, f32, device);
   const UOp scale = uop::where(kept, number(p < 1 ? 1 / (1 - p) : 0, wide, device), 0);
-  return result("dropout", cast(cast(x, wide) * scale, x.dtype()));
+  return result("dropout", cast(cast(input, wide) * scale, input.dtype()));
 }
 
 Tensor cross_entropy(const Tensor& logits, const Tensor& labels) {

@@ -133,21 +133,21 @@ Tensor concat(const std::vector<Tensor>& parts, int axis) {
   return result("concat", joined(values, along));
 }
 
-Tensor pad(const Tensor& tensor, const std::vector<std::pair<int64_t, int64_t>>& before_after_per_axis, Scalar value) {
-  UOp x = graph_of(tensor);
-  if (std::ssize(before_after_per_axis) != x.rank()) {
-    fail<ShapeError>("pad: needs a pair for each axis of {}, not {}", shape_text(x), before_after_per_axis.size());
+Tensor pad(const Tensor& x, const std::vector<std::pair<int64_t, int64_t>>& before_after_per_axis, Scalar value) {
+  UOp input = graph_of(x);
+  if (std::ssize(before_after_per_axis) != input.rank()) {
+    fail<ShapeError>("pad: needs a pair for each axis of {}, not {}", shape_text(input), before_after_per_axis.size());
   }
-  const UOp fill = checked_fill("pad", value, x.dtype(), device_of(x));
-  for (int axis = 0; axis < x.rank(); ++axis) {
+  const UOp fill = checked_fill("pad", value, input.dtype(), device_of(input));
+  for (int axis = 0; axis < input.rank(); ++axis) {
     const auto [before, after] = before_after_per_axis[axis];
-    if (std::min(before, after) < -x.shape()[axis].bounds().max || std::max(before, after) > most_elements) {
-      fail<ShapeError>("pad: cannot pad axis {} of {} by {} and {}", axis, shape_text(x), before, after);
+    if (std::min(before, after) < -input.shape()[axis].bounds().max || std::max(before, after) > most_elements) {
+      fail<ShapeError>("pad: cannot pad axis {} of {} by {} and {}", axis, shape_text(input), before, after);
     }
-    x = uop::pad(x, axis, index(before), index(after), fill);
-    check_size("pad", x.shape());
+    input = uop::pad(input, axis, index(before), index(after), fill);
+    check_size("pad", input.shape());
   }
-  return result("pad", x);
+  return result("pad", input);
 }
 
 }  // namespace mind

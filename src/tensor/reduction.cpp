@@ -171,12 +171,12 @@ Tensor argmin(const Tensor& x) { return position_of("argmin", Op::Min, x, {}); }
 Tensor argmax(const Tensor& x, int axis) { return position_of("argmax", Op::Max, x, axis); }
 Tensor argmin(const Tensor& x, int axis) { return position_of("argmin", Op::Min, x, axis); }
 
-Tensor cumsum(const Tensor& tensor, int axis) {
-  const UOp x = counting(graph_of(tensor));
-  const int along = checked_axis("cumsum", x, axis), last = x.rank() - 1;
-  if (x.rank() == 0) return result("cumsum", x);
-  const UOp sums = running_sum(move_axis(cast(x, widened(x.dtype())), along, last));
-  return result("cumsum", cast(move_axis(sums, last, along), x.dtype()));
+Tensor cumsum(const Tensor& x, int axis) {
+  const UOp input = counting(graph_of(x));
+  const int along = checked_axis("cumsum", input, axis), last = input.rank() - 1;
+  if (input.rank() == 0) return result("cumsum", input);
+  const UOp sums = running_sum(move_axis(cast(input, widened(input.dtype())), along, last));
+  return result("cumsum", cast(move_axis(sums, last, along), input.dtype()));
 }
 
 }  // namespace mind

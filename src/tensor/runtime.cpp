@@ -47,12 +47,12 @@ namespace detail {
 
 ThreadState& thread_state() {
   // The destructor of a static may use tensors after this thread's own destructors have run. It then gets a new state.
-  thread_local ThreadState* state = nullptr;
+  static thread_local ThreadState* state = nullptr;
   struct Owner {
     ~Owner() { delete std::exchange(state, nullptr); }
   };
   if (state == nullptr) {
-    thread_local const Owner owner;
+    static thread_local const Owner owner;
     state = new ThreadState;
   }
   return *state;

@@ -74,7 +74,7 @@ std::optional<Polynomial> rejoin(const Polynomial& sum, const Monomial& term, co
   others.atoms.erase(std::ranges::find(others.atoms, remainder));
   const Polynomial weight = others.atoms.empty() ? Polynomial(term.coefficient) : others;
 
-  const Polynomial whole = sum - term + weight * (Polynomial(x) - Polynomial(n) * quotient);
+  Polynomial whole = sum - term + weight * (Polynomial(x) - Polynomial(n) * quotient);
   if (sum.mentions(digit) && !whole.mentions(digit)) return whole;
 
   if (!n.is(Op::Const) || !term.is(remainder)) return std::nullopt;

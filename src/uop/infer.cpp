@@ -164,7 +164,7 @@ Type infer_type(Op op, Type given, const UOps& sources, const Payload& payload) 
     case Op::Place: return index_type;
     case Op::Get: return slot_type(sources[0], std::get<Slot>(payload).index);
     case Op::If: return sources[1].type();
-    case Op::Load: return {sources[0].dtype(), given.lanes};
+    case Op::Load:
     case Op::Splat: return {sources[0].dtype(), given.lanes};
     case Op::Stack: return {sources[0].dtype(), static_cast<int>(sources.size())};
     case Op::Extract: return sources[0].dtype();

@@ -118,8 +118,8 @@ void UOp::release(Node* node) noexcept {
   InternTable::instance().erase(node);
 
   // Freeing a node releases its sources. They queue here, so that a deep graph takes no stack.
-  thread_local Node* waiting = nullptr;
-  thread_local bool draining = false;
+  static thread_local Node* waiting = nullptr;
+  static thread_local bool draining = false;
   node->next = std::exchange(waiting, node);
   if (std::exchange(draining, true)) return;
   while (waiting != nullptr) delete std::exchange(waiting, waiting->next);

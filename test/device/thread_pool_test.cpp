@@ -136,7 +136,7 @@ TEST_CASE("fork: the child gets workers and memory, even if another thread was u
     return covers_once(9, 3);
   };
   REQUIRE(use_everything());
-  const std::jthread busy([&](std::stop_token stop) {
+  const std::jthread busy([&](const std::stop_token& stop) {
     while (!stop.stop_requested()) use_everything();
   });
   for (int round = 0; round < 20; ++round) {

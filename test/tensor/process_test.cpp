@@ -43,7 +43,11 @@ float threaded_work() { return max(sum(sqrt(full({512, 4096}, 4).realize()), 1))
 struct ReadAtExit {
   Tensor held;
   ~ReadAtExit() {
-    if (held.defined()) std::cout << held + 1;
+    try {
+      if (held.defined()) std::cout << held + 1;
+    } catch (const DeviceError& error) {
+      std::cout << error.what();
+    }
   }
 } global;
 
@@ -112,7 +116,10 @@ TEST_CASE("process: the cache defaults to the XDG folder, and may be unusable") 
 TEST_CASE("process: fork and exit") {
   const Children children;
   CHECK(children.run("fork", {"MIND_THREADS=4"}) == "0 8192");
-  CHECK(children.run("exit", {"MIND_THREADS=4"}) == "[16385.]");
+  // NVIDIA's driver ends before the destructors of statics that are older than it.
+  const std::string last_words =
+      zeros({}).device() == "cpu" ? "[16385.]" : "the CUDA driver has shut down, as the process is exiting";
+  CHECK(children.run("exit", {"MIND_THREADS=4"}) == last_words);
 }
 
 TEST_CASE("process: MIND_THREADS") {

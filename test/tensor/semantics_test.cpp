@@ -8,7 +8,7 @@ using namespace checks;
 
 BACKEND_TEST("semantics: copies of a handle name one tensor, and derived tensors are values") {
   const Tensor x = tensor({1., 2.});
-  Tensor copy = x, rebound = x;
+  Tensor copy = x, rebound = x;  // NOLINT(performance-unnecessary-copy-initialization)
   const std::vector<Tensor> derived{x.reshape({2}), x.slice(0, 0, 2), x.cast(f32),      x.clone(),
                                     x.detach(),     x.expand({2}),    x.to(x.device()), x.permute({0})};
   const Tensor realized = x.realize();

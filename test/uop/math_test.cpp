@@ -231,7 +231,7 @@ TEST_CASE_TEMPLATE("floor division of integers never traps", I, int8_t, int32_t,
   for (const I b : integers<I>()) {
     auto divide_by_constant = compile<I>(floor_div(x, b));
     for (const I a : integers<I>()) {
-      const __int128 wide = a, remainder = b == 0 ? 0 : (wide % b + b) % b;
+      const __int128 wide = +a, remainder = b == 0 ? 0 : (wide % b + b) % b;
       const auto quotient = static_cast<I>(b == 0 ? 0 : (wide - remainder) / b);
       REQUIRE_AT(divide(a, b) == quotient && divide_by_constant(a) == quotient && modulo(a, b) == remainder, a, b);
       REQUIRE_AT(divisor(a, b) != 0 && wide / divisor(a, b) <= Limits<I>::max(), a, b);

@@ -53,6 +53,7 @@ std::string describe(Result result) { return describe(driver(), result); }
 void check(Result result, const char* call) {
   if (result == Result::success) return;
   if (result == Result::out_of_memory) support::fail<LimitError>("{}: the GPU is out of memory", call);
+  if (result == Result::shut_down) throw DeviceError("the CUDA driver has shut down, as the process is exiting");
   support::fail<DeviceError>("{}: {}", call, describe(result));
 }
 

@@ -9,7 +9,7 @@
 
 namespace mind::device::cuda {
 
-enum class Result : int { success = 0, out_of_memory = 2, no_device = 100 };
+enum class Result : int { success = 0, out_of_memory = 2, shut_down = 4, no_device = 100 };
 enum class Attribute : int { multiprocessors = 16, capability_major = 75, capability_minor = 76 };
 enum class LinkOption : int { error_log = 5, error_log_bytes = 6 };
 enum class LinkInput : int { ptx = 1 };
