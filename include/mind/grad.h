@@ -11,6 +11,14 @@ namespace mind {
 /// A trainable leaf with its own identity, which starts at this value. It stays a parameter when it is assigned.
 [[nodiscard]] Tensor param(const Tensor& value);
 
+/// Whether it is a parameter, frozen or not.
+bool is_param(const Tensor& x);
+/// Whether a gradient can flow through it: it is a parameter that is not frozen, or was computed from one.
+bool requires_grad(const Tensor& x);
+/// False freezes a parameter: no gradient reaches it, and optimisers leave it alone. A traced function that uses it
+/// is traced again.
+void set_requires_grad(const Tensor& parameter, bool wanted);
+
 /// Of a loss with one element, with respect to parameters or to tensors computed from them. Lazy, and differentiable
 /// again. Zeros for a tensor that the loss doesn't depend on.
 [[nodiscard]] Tensor grad(const Tensor& loss, const Tensor& wrt);

@@ -48,6 +48,36 @@ class Tensor {
   [[nodiscard]] Tensor operator[](int64_t position) const;
   /// Negative bounds count from the end, and bounds past either end are clamped. The step is positive.
   [[nodiscard]] Tensor slice(int axis, const Dim& start, const Dim& stop, int64_t step = 1) const;
+  /// `length` elements from `start`, which counts from the end if it is negative. A start that is a scalar tensor is
+  /// checked as an index is.
+  [[nodiscard]] Tensor narrow(int axis, const Dim& start, const Dim& length) const;
+  [[nodiscard]] Tensor narrow(int axis, const Tensor& start, const Dim& length) const;
+  /// As `operator[]`, along any axis.
+  [[nodiscard]] Tensor select(int axis, const Dim& position) const;
+  /// Drops every axis of extent 1, or those among `axes`.
+  [[nodiscard]] Tensor squeeze() const;
+  [[nodiscard]] Tensor squeeze(const Axes& axes) const;
+  [[nodiscard]] Tensor unsqueeze(int axis) const;
+  /// Joins the axes from `first` to `last`, both included.
+  [[nodiscard]] Tensor flatten(int first = 0, int last = -1) const;
+  /// Makes several axes of one. One extent may be -1.
+  [[nodiscard]] Tensor unflatten(int axis, const Shape& extents) const;
+  [[nodiscard]] Tensor movedim(int from, int to) const;
+  /// Tiles each axis so many times, and may add leading ones.
+  [[nodiscard]] Tensor repeat(const Shape& times) const;
+  /// Windows of `size` along `axis`, `step` apart. A new last axis runs within each.
+  [[nodiscard]] Tensor unfold(int axis, int64_t size, int64_t step) const;
+  /// Drops the two axes, and appends their diagonal. A positive offset is above the main one.
+  [[nodiscard]] Tensor diagonal(int64_t offset = 0, int first = 0, int second = 1) const;
+  /// Parts of `size`, of which the last may be shorter; or parts of these sizes, which must add up.
+  [[nodiscard]] std::vector<Tensor> split(int64_t size, int axis = 0) const;
+  [[nodiscard]] std::vector<Tensor> split(const Shape& sizes, int axis = 0) const;
+  /// At most `count` parts, all but the last of one size.
+  [[nodiscard]] std::vector<Tensor> chunk(int64_t count, int axis = 0) const;
+  [[nodiscard]] std::vector<Tensor> unbind(int axis = 0) const;
+
+  /// The same bits, as another type of the same size.
+  [[nodiscard]] Tensor bitcast(DType dtype) const;
   [[nodiscard]] Tensor cast(DType dtype) const;
   [[nodiscard]] Tensor to(Device device) const;
   [[nodiscard]] Tensor detach() const;
@@ -187,12 +217,5 @@ Tensor zeros(const Shape& shape, DType dtype = f32);
 Tensor ones(const Shape& shape, DType dtype = f32);
 Tensor full(const Shape& shape, Scalar value, DType dtype = f32);
 Tensor arange(const Dim& stop, DType dtype = i64);
-
-// Each call takes the next draw of the runtime's stream, and gives the same bits on every device.
-/// Uniform in [0, 1).
-Tensor rand(const Shape& shape, DType dtype = f32);
-Tensor randn(const Shape& shape, DType dtype = f32);
-/// Restarts the current runtime's stream.
-void manual_seed(uint64_t seed);
 
 }  // namespace mind

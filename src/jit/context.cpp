@@ -76,6 +76,7 @@ Storage::Storage(device::Device& device, size_t bytes, std::shared_ptr<MemoryAcc
 }
 
 Storage::~Storage() {
+  if (borrowed_) return;
   device_.release(address_, bytes_);
   if (account_) account_->in_use -= bytes_;
 }
@@ -97,9 +98,9 @@ Draw Context::reserve_draws(uint64_t count) {
   return std::exchange(next_draw_, {next_draw_.seed, next_draw_.number + count});
 }
 
-void Context::restart_draws(uint64_t seed) {
+void Context::restart_draws(Draw next) {
   const std::lock_guard lock(mutex_);
-  next_draw_ = {seed, 0};
+  next_draw_ = next;
 }
 
 std::shared_ptr<const Plan> Context::find_plan(const support::Digest& key) {

@@ -27,17 +27,23 @@ class Storage {
  public:
   /// Throws LimitError. `account` may be null.
   Storage(device::Device& device, size_t bytes, std::shared_ptr<MemoryAccount> account);
+  /// Memory that `owner` keeps alive. No kernel writes to it, and no limit counts it.
+  Storage(device::Device& device, device::Address address, std::shared_ptr<const void> owner, std::in_place_t)
+      : device_(device), owner_(std::move(owner)), address_(address), borrowed_(true) {}
   Storage(const Storage&) = delete;
   Storage& operator=(const Storage&) = delete;
   ~Storage();
 
   device::Address address() const { return address_; }
+  bool is_borrowed() const { return borrowed_; }
 
  private:
   device::Device& device_;
-  size_t bytes_;
+  size_t bytes_ = 0;
   std::shared_ptr<MemoryAccount> account_;
+  std::shared_ptr<const void> owner_;
   device::Address address_ = 0;
+  bool borrowed_ = false;
 };
 using StoragePtr = std::shared_ptr<Storage>;
 
@@ -65,7 +71,7 @@ class Context {
 
   /// The first of `count` draws, which no other caller gets.
   Draw reserve_draws(uint64_t count);
-  void restart_draws(uint64_t seed);
+  void restart_draws(Draw next);
 
   std::shared_ptr<const Plan> find_plan(const support::Digest& key);
   void keep_plan(const support::Digest& key, std::shared_ptr<const Plan> plan);

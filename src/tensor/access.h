@@ -1,7 +1,10 @@
 // The door between the public classes and the graph.
 #pragma once
 
-#include "mind/mind.h"
+#include "mind/error.h"
+#include "mind/operand.h"
+#include "mind/runtime.h"
+#include "mind/tensor.h"
 #include "tensor/cell.h"
 
 namespace mind::detail {

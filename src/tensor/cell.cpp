@@ -40,6 +40,7 @@ std::shared_ptr<Cell> define(const char* operation, const UOp& definition, devic
     cell->follows_parameter |= source.follows_parameter || (source.tracked && !is_float(definition.dtype()));
     cell->trace = std::max(cell->trace, source.trace);
   }
+  if (!thread_state().modes.grad) cell->tracked = cell->follows_parameter = false;
   if (cell->device == nullptr) cell->device = fallback != nullptr ? fallback : &current_context().default_device();
   cell->definition = definition;
   return cell;

@@ -22,7 +22,7 @@ struct Cell : uop::Object {
   /// Which tensor this is to `grad`. A parameter's is the same in all its values.
   uint64_t tensor = serial;
   bool parameter = false;
-  /// Whether it depends on a parameter.
+  /// Whether it depends on a parameter that is not frozen.
   bool tracked = false;
   /// Whether it does so through bools or integers, which pass no gradient.
   bool follows_parameter = false;
@@ -45,6 +45,8 @@ struct Cell : uop::Object {
   /// A memento has no data. It stands for this graph, or else has lost it for this reason.
   UOp recalled;
   const char* lost = nullptr;
+
+  bool is_trainable() const { return parameter && tracked; }
 };
 
 struct TensorState {

@@ -1,4 +1,5 @@
 // Convolution is a product with a view of the input's windows, which no kernel ever writes out. So are its gradients.
+#include "mind/layers.h"
 #include "tensor/check.h"
 #include "tensor/composite.h"
 #include "tensor/promotion.h"

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "mind/grad.h"
 #include "tensor/adjoints.h"
 #include "tensor/check.h"
 #include "tensor/gradients.h"
@@ -61,18 +62,16 @@ std::vector<Tensor> detail::gradients(const char* operation, const Tensor& loss,
   }
   require_float(operation, value);
   if (!cell_of(value).tracked) {
-    fail<Error>("{}: the loss depends on no parameter; param() makes one, and assign, detach and jit cut history",
-                operation);
+    fail<Error>(
+        "{}: the loss depends on no parameter; param() makes one, and assign, detach, NoGrad and jit cut "
+        "history",
+        operation);
   }
   Totals totals;
   UOps targets;
   for (const Tensor& tensor : wrt) {
     const Cell& cell = cell_of(targets.emplace_back(graph_of(tensor)));
-    if (!cell.tracked) {
-      fail<Error>("{}: tensor {} is no parameter and depends on none; make it with param()", operation,
-                  targets.size() - 1);
-    }
-    totals[cell.tensor] = {};
+    if (cell.tracked) totals[cell.tensor] = {};
   }
   auto lock = lock_cells();
   const UOp graph = recall(value);
@@ -84,7 +83,7 @@ std::vector<Tensor> detail::gradients(const char* operation, const Tensor& loss,
   for (const UOp& target : targets) {
     // Not through `define`, which would walk the whole graph again for each.
     auto cell = new_cell(device_of(target));
-    cell->tracked = true;
+    cell->tracked = is_grad_enabled();
     cell->trace = cell_of(value).trace;
     cell->definition = totals[cell_of(target).tensor];
     results.push_back(cell->definition ? hold(value_of(cell, target.dtype(), target.shape())) : Tensor());
@@ -102,7 +101,24 @@ Tensor param(const Tensor& value) {
   return parameter;
 }
 
+bool is_param(const Tensor& x) { return cell_of(graph_of(x)).parameter; }
+bool requires_grad(const Tensor& x) { return cell_of(graph_of(x)).tracked; }
+
+void set_requires_grad(const Tensor& parameter, bool wanted) {
+  if (current_trace_id() != 0) throw TraceError("set_requires_grad: a replay would not repeat it; call it outside jit");
+  if (!is_param(parameter)) throw Error("set_requires_grad: the tensor is no parameter; make it with param()");
+  const UOp value = graph_of(parameter);
+  const auto lock = lock_cells();
+  cell_of(value).tracked = wanted;
+}
+
 std::vector<Tensor> grad(const Tensor& loss, const std::vector<Tensor>& wrt) {
+  for (size_t i = 0; i < wrt.size(); ++i) {
+    if (requires_grad(wrt[i])) continue;
+    fail<Error>("grad: tensor {} {}", i,
+                is_param(wrt[i]) ? "is frozen; thaw it with set_requires_grad()"
+                                 : "is no parameter and depends on none; make it with param()");
+  }
   std::vector<Tensor> results = gradients("grad", loss, wrt);
   for (size_t i = 0; i < results.size(); ++i) {
     const UOp target = graph_of(wrt[i]);

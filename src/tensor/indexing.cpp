@@ -1,4 +1,5 @@
 // Operations whose positions come from tensors.
+#include "mind/indexing.h"
 #include "tensor/check.h"
 #include "tensor/faults.h"
 #include "uop/build.h"

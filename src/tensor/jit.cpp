@@ -56,8 +56,10 @@ Signature signature_of(const Flat& arguments, const JitOptions& options) {
     for (const Tensor& tensor : tensors) signature.shapes.push_back(graph_of(tensor).shape());
     bind_dynamic_axes(options.dynamic, signature);
   }
-  signature.words.reserve(arguments.words.size() + 4 * tensors.size());
+  const auto [grad, training, autocast] = thread_state().modes;
+  signature.words.reserve(arguments.words.size() + 1 + 4 * tensors.size());
   signature.words = arguments.words;
+  signature.words.push_back(uint64_t(autocast.value_or(f32)) * 4 + (grad ? 2 : 0) + (training ? 1 : 0));
   for (size_t i = 0; i < tensors.size(); ++i) {
     const UOp value = graph_of(tensors[i]);
     const Cell& cell = cell_of(value);
@@ -66,18 +68,23 @@ Signature signature_of(const Flat& arguments, const JitOptions& options) {
     signature.words.insert(signature.words.end(),
                            {(signature.shapes.empty() ? value[0] : tuple(signature.shapes[i]))->hash,
                             reinterpret_cast<uintptr_t>(cell.device), first_passed_as,
-                            uint64_t(value.dtype()) * 4 + (cell.parameter ? 2 : 0) + (cell.number ? 1 : 0)});
+                            uint64_t(value.dtype()) * 8 + (cell.is_trainable() ? 4 : 0) + (cell.parameter ? 2 : 0) +
+                                (cell.number ? 1 : 0)});
   }
   return signature;
 }
 
 /// An argument that is also captured must be the one tensor under both names, in the recording as in the call.
+/// And no captured parameter may have been frozen or thawed since.
 bool suits(const Recording& recording, const std::vector<Tensor>& arguments) {
   for (size_t i = 0; i < arguments.size(); ++i) {
     const std::shared_ptr<TensorState>&state = Access::state(arguments[i]), &expected = recording.also_captured[i];
     if (expected ? state != expected : std::ranges::count(recording.tensors, state) > 0) return false;
   }
-  return true;
+  const auto lock = lock_cells();
+  return std::ranges::all_of(recording.parameters, [&](const Recording::Parameter& parameter) {
+    return cell_of(recording.tensors[parameter.position]->value).is_trainable() == parameter.trainable;
+  });
 }
 
 bool assigns_a_capture(const Recording& recording) {
@@ -88,7 +95,7 @@ bool assigns_a_capture(const Recording& recording) {
   });
 }
 
-/// Almost always one. More differ in which arguments are also captured.
+/// Almost always one. More differ in which arguments are also captured, or in which parameters are frozen.
 using Recordings = std::vector<std::shared_ptr<const Recording>>;
 
 }  // namespace

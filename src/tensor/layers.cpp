@@ -1,4 +1,5 @@
 // Pooling, normalisation and losses.
+#include "mind/layers.h"
 #include "tensor/check.h"
 #include "tensor/composite.h"
 #include "tensor/faults.h"

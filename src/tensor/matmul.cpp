@@ -1,3 +1,4 @@
+#include "mind/products.h"
 #include "tensor/check.h"
 #include "tensor/promotion.h"
 #include "uop/build.h"
@@ -30,7 +31,7 @@ UOp with_batch(const UOp& matrices, UOps batch) {
 }  // namespace
 
 Tensor matmul(const Tensor& a, const Tensor& b) {
-  const UOp left = graph_of(a), right = graph_of(b);
+  const UOp left = autocast(graph_of(a)), right = autocast(graph_of(b));
   const auto shapes = [&] { return support::text("{} @ {}", shape_text(left), shape_text(right)); };
   if (left.rank() == 0 || right.rank() == 0) fail<ShapeError>("matmul: a scalar has no axes, in {}; use *", shapes());
   require_same_dtype("matmul", left, right);

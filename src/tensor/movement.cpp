@@ -1,6 +1,7 @@
 // Operations that only rearrange elements.
 #include <algorithm>
 
+#include "mind/movement.h"
 #include "tensor/check.h"
 #include "tensor/promotion.h"
 #include "uop/build.h"

@@ -1,5 +1,8 @@
 #include <algorithm>
 
+#include "mind/elementwise.h"
+#include "mind/movement.h"
+#include "mind/optim.h"
 #include "tensor/check.h"
 #include "tensor/gradients.h"
 #include "tensor/promotion.h"

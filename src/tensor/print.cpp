@@ -4,6 +4,7 @@
 #include <cmath>
 #include <ostream>
 
+#include "mind/movement.h"
 #include "support/float_scope.h"
 #include "tensor/check.h"
 #include "uop/evaluate.h"

@@ -2,7 +2,9 @@
 
 #include <array>
 
+#include "mind/modes.h"
 #include "tensor/check.h"
+#include "uop/build.h"
 
 namespace mind::detail {
 namespace {
@@ -24,6 +26,13 @@ DType promote(const char* operation, DType a, DType b) {
   }
   return signed_of_size(2 * size_of(a));
 }
+
+UOp autocast(const UOp& x) {
+  const std::optional<DType> dtype = autocast_dtype();
+  return dtype && is_float(x.dtype()) && x.dtype() != f64 ? cast(x, *dtype) : x;
+}
+
+UOp autocast_wide(const UOp& x) { return autocast_dtype() ? cast(x, widened(x.dtype())) : x; }
 
 DType result_type(const char* operation, std::span<const Operand* const> operands) {
   std::array<std::optional<DType>, 3> by_priority;

@@ -13,6 +13,11 @@ DType promote(const char* operation, DType a, DType b);
 /// numbers last.
 DType result_type(const char* operation, std::span<const Operand* const> operands);
 
+/// An operand of a product, in the type that an Autocast scope asks for. Outside one, and in f64, it stays as it is.
+UOp autocast(const UOp& x);
+/// An operand of a loss: in an Autocast scope, small floats become f32.
+UOp autocast_wide(const UOp& x);
+
 /// What an operation on this type computes in.
 inline DType widened(DType dtype) { return uop::is_small_float(dtype) ? f32 : dtype; }
 /// The result of an operation that only floats have.

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "mind/random.h"
 #include "tensor/check.h"
 #include "tensor/thread_state.h"
 #include "tensor/trace.h"
@@ -49,6 +50,11 @@ UOp normal(const UOps& shape, DType dtype, device::Device& device) {
   return cast(radius * unary(Op::Cos, 2 * std::numbers::pi * unit_interval(other_bits, wide)), dtype);
 }
 
+exec::Context& stream_outside_jit(const char* operation) {
+  if (current_trace_id() != 0) fail<TraceError>("{}: a replay would not repeat it; call it outside jit", operation);
+  return current_context();
+}
+
 Tensor draw(const char* operation, decltype(uniform) distribution, const Shape& shape, DType dtype) {
   check_dtype(operation, dtype);
   if (!is_float(dtype)) fail<DTypeError>("{}: makes floats, not {}", operation, name_of(dtype));
@@ -66,11 +72,15 @@ UOp uniform(const UOps& shape, DType dtype, device::Device& device) {
 Tensor rand(const Shape& shape, DType dtype) { return detail::draw("rand", detail::uniform, shape, dtype); }
 Tensor randn(const Shape& shape, DType dtype) { return detail::draw("randn", detail::normal, shape, dtype); }
 
-void manual_seed(uint64_t seed) {
-  if (detail::current_trace_id() != 0) {
-    throw TraceError("manual_seed: a replay would not repeat it; call it outside jit");
-  }
-  detail::current_context().restart_draws(seed);
+void manual_seed(uint64_t seed) { detail::stream_outside_jit("manual_seed").restart_draws({seed, 0}); }
+
+RandomState get_rng_state() {
+  const exec::Draw next = detail::stream_outside_jit("get_rng_state").reserve_draws(0);
+  return {next.seed, next.number};
+}
+
+void set_rng_state(RandomState state) {
+  detail::stream_outside_jit("set_rng_state").restart_draws({state.seed, state.draws});
 }
 
 }  // namespace mind

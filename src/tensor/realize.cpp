@@ -110,7 +110,8 @@ UOp upload(const void* data, DType dtype, const UOps& shape, device::Device& dev
 
 void replace_value(TensorState& state, std::shared_ptr<Cell> cell) {
   Cell& old = cell_of(state.value);
-  cell->parameter = cell->tracked = old.parameter;
+  cell->parameter = old.parameter;
+  cell->tracked = old.is_trainable();
   cell->follows_parameter = false;
   if (old.parameter) {
     cell->tensor = old.tensor;

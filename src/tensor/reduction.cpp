@@ -4,6 +4,7 @@
 #include <limits>
 #include <numeric>
 
+#include "mind/reductions.h"
 #include "tensor/check.h"
 #include "tensor/promotion.h"
 #include "uop/build.h"

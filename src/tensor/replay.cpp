@@ -29,7 +29,8 @@ class Replay {
     for (const Recording::Output& output : recording_.outputs) {
       if (!output.old_input) continue;
       exec::Arguments::Input& input = given.inputs[*output.old_input];
-      input.disposable = is_sole_owner(state(*output.target)) && input.storage.use_count() == 2;
+      input.disposable =
+          is_sole_owner(state(*output.target)) && input.storage.use_count() == 2 && !input.storage->is_borrowed();
     }
     return true;
   }

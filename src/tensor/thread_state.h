@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "mind/modes.h"
 #include "mind/runtime.h"
 #include "mind/tensor.h"
 #include "tensor/cell.h"
@@ -32,6 +33,7 @@ struct ThreadState {
   std::vector<std::weak_ptr<Runtime>> runtimes;
   Trace* trace = nullptr;
   Journal* journal = nullptr;
+  Modes modes;
   /// Tensors that are still to be computed, by the next computation: new parameters first, by themselves, so that
   /// initialisation stays out of the plan of a first step; assignments along with it, to share its work.
   std::vector<std::weak_ptr<TensorState>> new_parameters, assigned;

@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "jit/plan.h"
+#include "mind/jit.h"
 #include "tensor/access.h"
 
 namespace mind::detail {
@@ -28,6 +29,12 @@ struct Recording {
     std::optional<size_t> old_input = {};
   };
 
+  /// A captured one, by its position in `tensors`.
+  struct Parameter {
+    size_t position;
+    bool trainable;
+  };
+
   device::Device* device = nullptr;
   std::shared_ptr<const exec::Plan> plan;
   std::vector<Origin> inputs, numbers;
@@ -38,6 +45,7 @@ struct Recording {
   std::vector<std::shared_ptr<TensorState>> tensors;
   /// For each argument, the tensor that the function also captured and that the argument then was, or null.
   std::vector<std::shared_ptr<TensorState>> also_captured;
+  std::vector<Parameter> parameters;
   uint64_t draws = 0;
 };
 
