@@ -1,37 +1,33 @@
-// The operations that networks are made of.
+// The operations that networks are made of, as in torch.nn.functional. An optional tensor is absent if it is undefined.
 #pragma once
 
+#include <cstdint>
+#include <optional>
+
+#include "mind/convolution.h"
+#include "mind/interpolation.h"
+#include "mind/losses.h"
+#include "mind/normalization.h"
+#include "mind/pooling.h"
 #include "mind/tensor.h"
 
 namespace mind {
 
-/// Each of the first three is one number for both spatial axes, or one for each.
-struct ConvOptions {
-  Axes stride = 1, padding = 0, dilation = 1;
-  int groups = 1;
-};
-/// [batch, channels, height, width] with [filters, channels / groups, height, width].
-[[nodiscard]] Tensor conv2d(const Tensor& nchw, const Tensor& weight, const ConvOptions& options = {});
+/// [..., in] with a weight [out, in] and a bias [out].
+[[nodiscard]] Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias = {});
 
-struct PoolOptions {
-  /// Empty: the kernel's size.
-  Axes stride = std::initializer_list<int>{};
-  Axes padding = 0;
+struct EmbeddingOptions {
+  /// This row gets no gradient.
+  std::optional<int64_t> padding_idx = {};
 };
-/// Over the last two axes.
-[[nodiscard]] Tensor max_pool2d(const Tensor& x, const Axes& kernel, const PoolOptions& options = {});
-/// Padding counts as zeros.
-[[nodiscard]] Tensor avg_pool2d(const Tensor& x, const Axes& kernel, const PoolOptions& options = {});
+/// Rows of a weight [entries, width]. An index below 0 or past the last is reported as `take` reports one.
+[[nodiscard]] Tensor embedding(const Tensor& indices, const Tensor& weight, const EmbeddingOptions& options = {});
 
-[[nodiscard]] Tensor softmax(const Tensor& x, int axis = -1);
-[[nodiscard]] Tensor log_softmax(const Tensor& x, int axis = -1);
-/// Over the last axis, with an epsilon of 1e-5 and no scale or shift.
-[[nodiscard]] Tensor layer_norm(const Tensor& x);
-/// Zeroes each element with probability `p`, and scales the rest by 1 / (1 - p).
+/// Zeroes each element with probability `p`, and scales the rest by 1 / (1 - p). It does so in an Evaluation too.
 [[nodiscard]] Tensor dropout(const Tensor& x, double p);
-
-/// The mean loss of logits [batch, classes, ...] or [classes]. Labels are class numbers, of which -100 is ignored,
-/// or else probabilities shaped as the logits.
-[[nodiscard]] Tensor cross_entropy(const Tensor& logits, const Tensor& labels);
+// Likewise, for whole channels of [batch, channels, spatial...] or [channels, spatial...].
+[[nodiscard]] Tensor dropout1d(const Tensor& x, double p);
+[[nodiscard]] Tensor dropout2d(const Tensor& x, double p);
+[[nodiscard]] Tensor dropout3d(const Tensor& x, double p);
 
 }  // namespace mind

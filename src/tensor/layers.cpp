@@ -108,7 +108,7 @@ Tensor avg_pool2d(const Tensor& x, const Axes& kernel, const PoolOptions& option
 
 Tensor softmax(const Tensor& x, int axis) { return along_axis("softmax", x, axis, softmax_rows); }
 Tensor log_softmax(const Tensor& x, int axis) { return along_axis("log_softmax", x, axis, log_softmax_rows); }
-Tensor layer_norm(const Tensor& x) { return along_axis("layer_norm", x, -1, normalized_rows); }
+Tensor layer_norm(const Tensor& x, const LayerNormOptions&) { return along_axis("layer_norm", x, -1, normalized_rows); }
 
 Tensor dropout(const Tensor& x, double p) {
   const UOp input = graph_of(x);
@@ -121,7 +121,7 @@ Tensor dropout(const Tensor& x, double p) {
   return result("dropout", cast(cast(input, wide) * scale, input.dtype()));
 }
 
-Tensor cross_entropy(const Tensor& logits, const Tensor& labels) {
+Tensor cross_entropy(const Tensor& logits, const Tensor& labels, const CrossEntropyOptions&) {
   const UOp given = graph_of(logits), targets = graph_of(labels);
   require_float("cross_entropy", given);
   if (given.rank() == 0) throw ShapeError("cross_entropy: the logits need an axis of classes");
