@@ -19,6 +19,8 @@ include(cmake/targets.cmake)
 
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
+find_package(nlohmann_json 3.10 REQUIRED)
+find_package(ZLIB REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 file(GLOB_RECURSE mind_sources CONFIGURE_DEPENDS src/*.cpp)
@@ -28,9 +30,10 @@ mind_configure_target(mind)
 set_target_properties(mind PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_compile_features(mind PUBLIC cxx_std_20)
 target_include_directories(mind PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> PRIVATE src)
-# fmt and xxHash are used as headers only, so the installed package doesn't depend on them.
+# fmt, xxHash and nlohmann-json are used as headers only, so the installed package doesn't depend on them.
 target_include_directories(mind SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_libraries(mind PRIVATE $<BUILD_INTERFACE:fmt::fmt-header-only> Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(mind PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> ZLIB::ZLIB)
 
 if(MIND_INSTALL)
   include(cmake/install.cmake)

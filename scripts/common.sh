@@ -22,6 +22,8 @@ need_library_dependencies() {
   has ninja || need_command make make
   need_header fmt/format.h libfmt-dev
   need_header xxhash.h libxxhash-dev
+  need_header nlohmann/json.hpp nlohmann-json3-dev
+  need_header zlib.h zlib1g-dev
 }
 
 apt_get() {
