@@ -1,6 +1,7 @@
 // All of MIND.
 #pragma once
 
+#include "mind/activations.h"
 #include "mind/device.h"
 #include "mind/dtype.h"
 #include "mind/elementwise.h"

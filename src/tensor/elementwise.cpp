@@ -2,6 +2,7 @@
 #include <array>
 #include <numbers>
 
+#include "mind/activations.h"
 #include "mind/elementwise.h"
 #include "tensor/check.h"
 #include "tensor/composite.h"

@@ -24,7 +24,9 @@ namespace mind::uop {
   X(ShiftLeft) X(ShiftRight) /* by less than the width */                                                             \
   X(Less) X(LessEqual) X(Equal) X(Where) X(Fma)                                                                       \
   /* Elementwise, and defined by an expansion into the above (uop/math). */                                           \
-  X(Abs) X(Floor) X(Ceil) X(Round) X(Exp) X(Expm1) X(Log) X(Sin) X(Cos) X(Tanh) X(Erf) X(FloorDiv) X(Mod) X(Pow)      \
+  X(Abs) X(Floor) X(Ceil) X(Round) X(Exp) X(Exp2) X(Expm1) X(Log) X(Log2) X(Log10) X(Log1p)                           \
+  X(Sin) X(Cos) X(Tan) X(Asin) X(Acos) X(Sinh) X(Cosh) X(Tanh) X(Asinh) X(Acosh) X(Atanh) X(Erfc) X(Erf)              \
+  X(Atan2) X(Hypot) X(FloorDiv) X(Mod) X(Fmod) X(Pow)                                                                 \
   X(Threefry)   /* (counter, key): 64 random bits */                                                                  \
   /* Tensors: views. */                                                                                               \
   X(Reshape)    /* (x, shape) */                                                                                      \
