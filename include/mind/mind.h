@@ -2,6 +2,7 @@
 #pragma once
 
 #include "mind/activations.h"
+#include "mind/creation.h"
 #include "mind/device.h"
 #include "mind/dtype.h"
 #include "mind/elementwise.h"

@@ -26,11 +26,16 @@ UOp current_flag(device::Device& device) {
 }
 
 [[noreturn]] void throw_fault(int64_t code) {
-  constexpr std::array names{"", "take", "gather", "cross_entropy", "assign_slice"};
+  constexpr std::array names{"", "take", "gather", "cross_entropy", "assign_slice", "one_hot", "multinomial"};
   const auto operation = static_cast<Indexing>(code % (1 << operation_bits));
+  if (operation == Indexing::multinomial) {
+    throw IndexError(
+        "multinomial: a row has a weight that is negative or not finite, or too few that are positive; assignments "
+        "since then were not applied");
+  }
+  const bool label = operation == Indexing::cross_entropy || operation == Indexing::one_hot;
   fail<IndexError>("{}: {} is out of range for an axis of extent {}; assignments since then were not applied",
-                   names.at(static_cast<size_t>(operation)),
-                   operation == Indexing::cross_entropy ? "a label" : "an index", code >> operation_bits);
+                   names.at(static_cast<size_t>(operation)), label ? "a label" : "an index", code >> operation_bits);
 }
 
 }  // namespace

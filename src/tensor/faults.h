@@ -7,7 +7,7 @@
 
 namespace mind::detail {
 
-enum class Indexing : uint8_t { take = 1, gather, cross_entropy, assign_slice };
+enum class Indexing : uint8_t { take = 1, gather, cross_entropy, assign_slice, one_hot, multinomial };
 
 FaultFlag fault_flag(device::Device& device);
 
