@@ -75,15 +75,17 @@ Signature signature_of(const Flat& arguments, const JitOptions& options) {
 }
 
 /// An argument that is also captured must be the one tensor under both names, in the recording as in the call.
-/// And no captured parameter may have been frozen or thawed since.
+/// And no captured tensor may have been frozen, thawed or converted since.
 bool suits(const Recording& recording, const std::vector<Tensor>& arguments) {
   for (size_t i = 0; i < arguments.size(); ++i) {
     const std::shared_ptr<TensorState>&state = Access::state(arguments[i]), &expected = recording.also_captured[i];
     if (expected ? state != expected : std::ranges::count(recording.tensors, state) > 0) return false;
   }
   const auto lock = lock_cells();
-  return std::ranges::all_of(recording.parameters, [&](const Recording::Parameter& parameter) {
-    return cell_of(recording.tensors[parameter.position]->value).is_trainable() == parameter.trainable;
+  return std::ranges::all_of(recording.captures, [&](const Recording::Capture& capture) {
+    const UOp& value = recording.tensors[capture.position]->value;
+    const Cell& cell = cell_of(value);
+    return value.dtype() == capture.dtype && cell.device == capture.device && cell.is_trainable() == capture.trainable;
   });
 }
 
@@ -95,7 +97,7 @@ bool assigns_a_capture(const Recording& recording) {
   });
 }
 
-/// Almost always one. More differ in which arguments are also captured, or in which parameters are frozen.
+/// Almost always one. More differ in which arguments are also captured, or in the state of those that are.
 using Recordings = std::vector<std::shared_ptr<const Recording>>;
 
 }  // namespace

@@ -51,8 +51,9 @@ std::shared_ptr<TensorState> Trace::stand_in(const std::shared_ptr<TensorState>&
   const UOp stands = placeholder(value.dtype(), shape, is_number ? *number_device : *cell.device, origin, is_number);
   cell_of(stands).parameter = cell.parameter;
   cell_of(stands).tracked = cell.is_trainable();
-  if (cell.parameter && origin.kind == Origin::capture)
-    recording_.parameters.push_back({origin.position, cell.tracked});
+  if (origin.kind == Origin::capture) {
+    recording_.captures.push_back({origin.position, value.dtype(), cell.device, cell.is_trainable()});
+  }
   return stand_ins_.emplace_back(StandIn{real, std::make_shared<TensorState>(TensorState{stands, id_}), stands, origin})
       .local;
 }

@@ -29,9 +29,11 @@ struct Recording {
     std::optional<size_t> old_input = {};
   };
 
-  /// A captured one, by its position in `tensors`.
-  struct Parameter {
+  /// What the plan assumes of a captured tensor, which is at this position in `tensors`.
+  struct Capture {
     size_t position;
+    DType dtype;
+    device::Device* device;
     bool trainable;
   };
 
@@ -45,7 +47,7 @@ struct Recording {
   std::vector<std::shared_ptr<TensorState>> tensors;
   /// For each argument, the tensor that the function also captured and that the argument then was, or null.
   std::vector<std::shared_ptr<TensorState>> also_captured;
-  std::vector<Parameter> parameters;
+  std::vector<Capture> captures;
   uint64_t draws = 0;
 };
 

@@ -1,0 +1,59 @@
+// Loading and converting a model's tensors in place.
+#include "mind/model.h"
+#include "tensor/check.h"
+#include "tensor/realize.h"
+#include "tensor/thread_state.h"
+
+namespace mind::detail {
+namespace {
+
+/// Without the parameter around a lazy value, so that it can be drawn on another device instead of being copied there.
+Tensor contents(const Tensor& tensor) {
+  const UOp value = graph_of(tensor);
+  const auto lock = lock_cells();
+  const Cell& cell = cell_of(value);
+  return cell.parameter && cell.definition ? result("to", cell.definition, cell.device) : hold(value);
+}
+
+std::shared_ptr<Cell> converted(const Replacement& replacement) {
+  Tensor tensor = contents(replacement.value);
+  if (tensor.device() != replacement.device) tensor = tensor.to(replacement.device);
+  if (tensor.dtype() != replacement.dtype) tensor = tensor.cast(replacement.dtype);
+  const UOp value = graph_of(tensor);
+  std::shared_ptr<Cell> cell = new_cell(device_of(value));
+  const auto lock = lock_cells();
+  cell->storage = cell_of(value).storage;
+  if (!cell->storage) cell->definition = value;
+  return cell;
+}
+
+/// Keeps new parameters out of the computations that happen while it lives.
+struct PostponedInitialisation {
+  std::vector<std::weak_ptr<TensorState>> waiting = std::exchange(thread_state().new_parameters, {});
+  ~PostponedInitialisation() { thread_state().new_parameters = std::move(waiting); }
+};
+
+}  // namespace
+
+const void* address_of(const Tensor& tensor) { return Access::state(tensor).get(); }
+
+void replace_values(const char* operation, const std::vector<Replacement>& replacements) {
+  if (current_trace_id() != 0) fail<TraceError>("{}: a replay would not repeat it; call it outside jit", operation);
+  PostponedInitialisation postponed;
+  std::vector<std::shared_ptr<Cell>> cells;
+  for (const Replacement& replacement : replacements) {
+    if (cell_of(graph_of(replacement.target)).parameter && !uop::is_float(replacement.dtype)) {
+      fail<DTypeError>("{}: a parameter holds floats, not {}", operation, uop::name_of(replacement.dtype));
+    }
+    cells.push_back(converted(replacement));
+  }
+  const auto lock = lock_cells();
+  for (size_t i = 0; i < cells.size(); ++i) {
+    const std::shared_ptr<TensorState>& state = Access::state(replacements[i].target);
+    replace_value(*state, cells[i]);
+    state->value = value_of(cells[i], replacements[i].dtype, state->value.shape());
+    if (cells[i]->definition) postponed.waiting.push_back(state);
+  }
+}
+
+}  // namespace mind::detail
