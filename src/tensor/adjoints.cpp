@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "tensor/composite.h"
+#include "tensor/formulas.h"
 #include "tensor/reduction.h"
 #include "tensor/windows.h"
 #include "uop/build.h"
@@ -16,8 +17,8 @@ namespace {
 using namespace uop;
 
 const CompositeKind& kind_of(const UOp& composite) {
-  const std::array kinds{&relu_kind,        &sigmoid_kind,    &softmax_kind,
-                         &log_softmax_kind, &label_loss_kind, &convolution_kind};
+  const std::array kinds{&relu_kind,    &logit_kind,   &recurrence_kind,  &cumprod_kind,    &logcumsumexp_kind,
+                         &sigmoid_kind, &softmax_kind, &log_softmax_kind, &label_loss_kind, &convolution_kind};
   return **std::ranges::find(kinds, composite.as<Named>().name, &CompositeKind::name);
 }
 
@@ -27,17 +28,33 @@ UOp unary_adjoint(const UOp& y, const UOp& g) {
     case Op::Neg: return -g;
     case Op::Sqrt: return g / (2 * y);
     case Op::Cast: return cast(g, x.dtype());
-    case Op::Abs: return g * (cast(x > 0, x.dtype()) - cast(x < 0, x.dtype()));
+    case Op::Abs: return g * sign_of(x);
     case Op::Exp: return g * y;
+    case Op::Exp2: return g * y * std::numbers::ln2;
     case Op::Expm1: return g * (y + 1);
     case Op::Log: return g / x;
+    case Op::Log2: return g / (x * std::numbers::ln2);
+    case Op::Log10: return g / (x * std::numbers::ln10);
+    case Op::Log1p: return g / (x + 1);
     case Op::Sin: return g * unary(Op::Cos, x);
     case Op::Cos: return g * -unary(Op::Sin, x);
+    case Op::Tan: return g * (1 + y * y);
+    case Op::Asin: return g / unary(Op::Sqrt, (1 - x) * (1 + x));
+    case Op::Acos: return -g / unary(Op::Sqrt, (1 - x) * (1 + x));
+    case Op::Sinh: return g * unary(Op::Cosh, x);
+    case Op::Cosh: return g * unary(Op::Sinh, x);
     case Op::Tanh: return g * (1 - y * y);
+    case Op::Asinh: return g / unary(Op::Sqrt, x * x + 1);
+    case Op::Acosh: return g / unary(Op::Sqrt, (x - 1) * (x + 1));
+    case Op::Atanh: return g / ((1 - x) * (1 + x));
+    case Op::Erfc: return -2 * std::numbers::inv_sqrtpi * unary(Op::Exp, -(x * x)) * g;
     case Op::Erf: return 2 * std::numbers::inv_sqrtpi * unary(Op::Exp, -(x * x)) * g;
     default: return filled(x.shape(), x.dtype(), 0);  // steps
   }
 }
+
+/// For a dividend that vanishes with the divisor, where the slope is taken to be 0.
+UOp over_nonzero(const UOp& dividend, const UOp& divisor) { return dividend / where(equal(divisor, 0), 1, divisor); }
 
 UOp binary_adjoint(const UOp& y, const UOp& g, bool first) {
   const UOp &a = y[0], &b = y[1], &own = first ? a : b, &other = first ? b : a;
@@ -47,6 +64,9 @@ UOp binary_adjoint(const UOp& y, const UOp& g, bool first) {
     case Op::Mul: return g * other;
     case Op::Div: return first ? g / b : -g * (y / b);
     case Op::Mod: return first ? g : -g * floor_div(a, b);
+    case Op::Fmod: return first ? g : -g * truncated(a / b);
+    case Op::Atan2: return g * over_nonzero(first ? b : -a, a * a + b * b);
+    case Op::Hypot: return g * over_nonzero(own, y);
     case Op::Max:
     case Op::Min: return where(y.is(Op::Max) ? own < other : own > other, 0, where(equal(a, b), g / 2, g));
     case Op::Pow:

@@ -1,11 +1,12 @@
 #include "tensor/reduction.h"
 
 #include <algorithm>
-#include <limits>
+#include <cmath>
 #include <numeric>
 
 #include "mind/reductions.h"
 #include "tensor/check.h"
+#include "tensor/formulas.h"
 #include "tensor/promotion.h"
 #include "uop/build.h"
 #include "uop/infer.h"
@@ -18,9 +19,6 @@ using namespace detail;
 using namespace uop;
 
 namespace {
-
-/// A cumulative sum runs in sequence within blocks of this length, and adds the blocks' totals, summed alike.
-constexpr int64_t scan_block = 256;
 
 std::vector<int> all_axes(const UOp& x) {
   std::vector<int> axes(x.rank());
@@ -38,8 +36,8 @@ UOps extents_where(const UOp& x, const std::vector<int>& axes, bool listed) {
 
 UOp count_of(const UOp& x, const std::vector<int>& axes) { return product_of(extents_where(x, axes, true)); }
 
-using Reduction = UOp (*)(const char* operation, const UOp& x, const std::vector<int>& axes);
-
+/// `reduction` takes the operation's name, a graph and its axes, which it keeps with an extent of 1.
+template <class Reduction>
 Tensor reduced(const char* operation, Reduction reduction, const Tensor& tensor, const Axes* given = nullptr,
                bool keepdim = false) {
   const UOp x = graph_of(tensor);
@@ -47,8 +45,6 @@ Tensor reduced(const char* operation, Reduction reduction, const Tensor& tensor,
   const UOp kept = reduction(operation, x, axes);
   return result(operation, keepdim ? kept : reshape(kept, extents_where(x, axes, false)));
 }
-
-UOp counting(const UOp& x) { return is_float(x.dtype()) || x.dtype() == u64 ? x : cast(x, i64); }
 
 void require_elements(const char* operation, const UOp& x, const std::vector<int>& axes) {
   if (equals(count_of(x, axes), 0)) {
@@ -71,39 +67,82 @@ UOp average(const char* operation, const UOp& x, const std::vector<int>& axes) {
   return cast(reduce_over(Op::Add, cast(x, wide), axes) / cast(count_of(x, axes), wide), x.dtype());
 }
 
-UOp variance(const char* operation, const UOp& x, const std::vector<int>& axes) {
-  require_float(operation, x);
-  const UOp wide = cast(x, widened(x.dtype())), centred = wide - broadcast(average(operation, wide, axes), x.shape());
-  const UOp freedom = cast(maximum(count_of(x, axes) - 1, 0), wide.dtype());
-  return cast(reduce_over(Op::Add, centred * centred, axes) / freedom, x.dtype());
+template <Op op>
+UOp logical(const char*, const UOp& x, const std::vector<int>& axes) {
+  return reduce_over(op, cast(x, bool_), axes);
 }
+
+UOp nonzeros(const char* operation, const UOp& x, const std::vector<int>& axes) {
+  return total(operation, cast(x, bool_), axes);
+}
+
+UOp total_of_numbers(const char* operation, const UOp& x, const std::vector<int>& axes) {
+  return total(operation, is_float(x.dtype()) ? where(is_nan(x), 0, x) : x, axes);
+}
+
+UOp average_of_numbers(const char* operation, const UOp& x, const std::vector<int>& axes) {
+  require_float(operation, x);
+  const UOp wide = cast(x, widened(x.dtype())), count = cast(total(operation, ~is_nan(wide), axes), wide.dtype());
+  return cast(total_of_numbers(operation, wide, axes) / count, x.dtype());
+}
+
+/// The same, but its zeros pass no gradient. Before a root, that picks 0 where the slope is infinite.
+UOp flat_at_zero(const UOp& x) { return where(equal(x, 0), 0, x); }
+
+struct Spread {
+  double correction;
+  bool root;
+
+  UOp operator()(const char* operation, const UOp& x, const std::vector<int>& axes) const {
+    require_float(operation, x);
+    const UOp wide = cast(x, widened(x.dtype())), centred = wide - broadcast(average(operation, wide, axes), x.shape());
+    const UOp freedom = cast(count_of(x, axes), wide.dtype()) - number(correction, wide.dtype(), device_of(x));
+    const UOp variance = reduce_over(Op::Add, centred * centred, axes) / maximum(freedom, 0);
+    return cast(root ? unary(Op::Sqrt, flat_at_zero(variance)) : variance, x.dtype());
+  }
+};
+
+struct Norm {
+  double order;
+
+  UOp operator()(const char* operation, const UOp& x, const std::vector<int>& axes) const {
+    require_float(operation, x);
+    if (std::isnan(order)) fail<Error>("{}: the order is NaN", operation);
+    if (order < 0 || std::isinf(order)) require_elements(operation, x, axes);
+    return cast(of(cast(x, widened(x.dtype())), axes, device_of(x)), x.dtype());
+  }
+
+  UOp of(const UOp& x, const std::vector<int>& axes, device::Device& device) const {
+    const UOp size = unary(Op::Abs, x);
+    if (order == 0) return cast(reduce_over(Op::Add, counting(cast(x, bool_)), axes), x.dtype());
+    if (order == 1) return reduce_over(Op::Add, size, axes);
+    if (order == 2) return unary(Op::Sqrt, flat_at_zero(reduce_over(Op::Add, x * x, axes)));
+    if (std::isinf(order)) return reduce_over(order > 0 ? Op::Max : Op::Min, size, axes);
+    const auto power = [&](const UOp& base, double exponent) {
+      return binary(Op::Pow, flat_at_zero(base), number(exponent, x.dtype(), device));
+    };
+    return power(reduce_over(Op::Add, power(size, order), axes), 1 / order);
+  }
+};
 
 UOp smooth_maximum(const char*, const UOp& x, const std::vector<int>& axes) {
   return cast(log_sum_exp(cast(x, widened(floating(x.dtype()))), axes), floating(x.dtype()));
 }
 
-Tensor position_of(const char* operation, Op op, const Tensor& tensor, std::optional<int> axis) {
+Tensor position_of(const char* operation, Op op, const Tensor& tensor, std::optional<int> axis, bool keepdim = false) {
   UOp x = graph_of(tensor);
   const int along = axis ? checked_axis(operation, x, *axis) : 0;
+  UOps kept = x.shape();
+  if (x.rank() > 0) kept[along] = index(1);
   if (!axis || x.rank() == 0) x = reshape(x, {elements_of(x)});
   require_elements(operation, x, {along});
-  return result(operation, cast(select_extreme(op, move_axis(x, along, x.rank() - 1))[1], i64));
-}
-
-UOp running_sum(const UOp& x) {
-  const UOp add = combiner_of(Op::Add, x.dtype());
-  const UOp &length = x.shape().back(), &nothing = identities_of(add)[0];
-  if (length.bounds().max <= scan_block) return scan(add, {x})[0];
-  const int axis = x.rank() - 1;
-  const UOp within = scan(add, {cut_into_blocks(x, axis, scan_block, nothing)})[0];
-  const UOp totals = transpose(slice(within, axis + 1, index(scan_block - 1), index(1)));
-  const UOp before = transpose(pad(running_sum(totals), axis + 1, index(1), index(-1), nothing));
-  UOps padded = x.shape();
-  padded.back() = within.shape()[axis] * scan_block;
-  return slice(reshape(broadcast(before, within.shape()) + within, padded), axis, index(0), length);
+  const UOp found = cast(select_extreme(op, move_axis(x, along, x.rank() - 1))[1], i64);
+  return result(operation, keepdim ? reshape(found, kept) : found);
 }
 
 }  // namespace
+
+UOp detail::counting(const UOp& x) { return is_float(x.dtype()) || x.dtype() == u64 ? x : cast(x, i64); }
 
 UOp detail::reduce_over(Op op, const UOp& x, std::vector<int> axes) {
   std::ranges::sort(axes);
@@ -141,17 +180,26 @@ UOps detail::select_extreme(Op op, const UOp& x) {
 
 UOp detail::log_sum_exp(const UOp& x, const std::vector<int>& axes) {
   const UOp greatest = make(Op::Detach, {reduce_over(Op::Max, x, axes)});
-  const UOp shift = where(equal(unary(Op::Abs, greatest), std::numeric_limits<double>::infinity()), 0, greatest);
+  const UOp shift = where(is_infinite(greatest), 0, greatest);
   return unary(Op::Log, reduce_over(Op::Add, unary(Op::Exp, x - broadcast(shift, x.shape())), axes)) + shift;
 }
+
+Axes detail::every_axis(const Tensor& x) { return all_axes(graph_of(x)); }
 
 Tensor sum(const Tensor& x) { return reduced("sum", total, x); }
 Tensor prod(const Tensor& x) { return reduced("prod", product, x); }
 Tensor mean(const Tensor& x) { return reduced("mean", average, x); }
 Tensor max(const Tensor& x) { return reduced("max", extreme<Op::Max>, x); }
 Tensor min(const Tensor& x) { return reduced("min", extreme<Op::Min>, x); }
-Tensor var(const Tensor& x) { return reduced("var", variance, x); }
 Tensor logsumexp(const Tensor& x) { return reduced("logsumexp", smooth_maximum, x); }
+Tensor all(const Tensor& x) { return reduced("all", logical<Op::And>, x); }
+Tensor any(const Tensor& x) { return reduced("any", logical<Op::Or>, x); }
+Tensor count_nonzero(const Tensor& x) { return reduced("count_nonzero", nonzeros, x); }
+Tensor nansum(const Tensor& x) { return reduced("nansum", total_of_numbers, x); }
+Tensor nanmean(const Tensor& x) { return reduced("nanmean", average_of_numbers, x); }
+Tensor var(const Tensor& x) { return var(x, every_axis(x)); }
+Tensor stddev(const Tensor& x) { return stddev(x, every_axis(x)); }
+Tensor norm(const Tensor& x, double order) { return reduced("norm", Norm{order}, x); }
 
 Tensor sum(const Tensor& x, const Axes& axes, bool keepdim) { return reduced("sum", total, x, &axes, keepdim); }
 Tensor prod(const Tensor& x, const Axes& axes, bool keepdim) { return reduced("prod", product, x, &axes, keepdim); }
@@ -162,22 +210,47 @@ Tensor max(const Tensor& x, const Axes& axes, bool keepdim) {
 Tensor min(const Tensor& x, const Axes& axes, bool keepdim) {
   return reduced("min", extreme<Op::Min>, x, &axes, keepdim);
 }
-Tensor var(const Tensor& x, const Axes& axes, bool keepdim) { return reduced("var", variance, x, &axes, keepdim); }
 Tensor logsumexp(const Tensor& x, const Axes& axes, bool keepdim) {
   return reduced("logsumexp", smooth_maximum, x, &axes, keepdim);
 }
+Tensor all(const Tensor& x, const Axes& axes, bool keepdim) {
+  return reduced("all", logical<Op::And>, x, &axes, keepdim);
+}
+Tensor any(const Tensor& x, const Axes& axes, bool keepdim) {
+  return reduced("any", logical<Op::Or>, x, &axes, keepdim);
+}
+Tensor count_nonzero(const Tensor& x, const Axes& axes, bool keepdim) {
+  return reduced("count_nonzero", nonzeros, x, &axes, keepdim);
+}
+Tensor nansum(const Tensor& x, const Axes& axes, bool keepdim) {
+  return reduced("nansum", total_of_numbers, x, &axes, keepdim);
+}
+Tensor nanmean(const Tensor& x, const Axes& axes, bool keepdim) {
+  return reduced("nanmean", average_of_numbers, x, &axes, keepdim);
+}
+Tensor var(const Tensor& x, const Axes& axes, bool keepdim) { return var(x, axes, {.keepdim = keepdim}); }
+Tensor var(const Tensor& x, const Axes& axes, const VarianceOptions& options) {
+  return reduced("var", Spread{.correction = options.correction, .root = false}, x, &axes, options.keepdim);
+}
+Tensor stddev(const Tensor& x, const Axes& axes, bool keepdim) { return stddev(x, axes, {.keepdim = keepdim}); }
+Tensor stddev(const Tensor& x, const Axes& axes, const VarianceOptions& options) {
+  return reduced("stddev", Spread{.correction = options.correction, .root = true}, x, &axes, options.keepdim);
+}
+Tensor norm(const Tensor& x, double order, const Axes& axes, bool keepdim) {
+  return reduced("norm", Norm{order}, x, &axes, keepdim);
+}
+
+Tensor trace(const Tensor& matrix) {
+  const UOp x = graph_of(matrix);
+  if (x.rank() != 2) fail<ShapeError>("trace: needs a matrix, not {}; sum its diagonal() instead", shape_text(x));
+  return sum(matrix.diagonal());
+}
 
 Tensor argmax(const Tensor& x) { return position_of("argmax", Op::Max, x, {}); }
+Tensor argmax(const Tensor& x, int axis) { return argmax(x, axis, false); }
+Tensor argmax(const Tensor& x, int axis, bool keepdim) { return position_of("argmax", Op::Max, x, axis, keepdim); }
 Tensor argmin(const Tensor& x) { return position_of("argmin", Op::Min, x, {}); }
-Tensor argmax(const Tensor& x, int axis) { return position_of("argmax", Op::Max, x, axis); }
-Tensor argmin(const Tensor& x, int axis) { return position_of("argmin", Op::Min, x, axis); }
-
-Tensor cumsum(const Tensor& x, int axis) {
-  const UOp input = counting(graph_of(x));
-  const int along = checked_axis("cumsum", input, axis), last = input.rank() - 1;
-  if (input.rank() == 0) return result("cumsum", input);
-  const UOp sums = running_sum(move_axis(cast(input, widened(input.dtype())), along, last));
-  return result("cumsum", cast(move_axis(sums, last, along), input.dtype()));
-}
+Tensor argmin(const Tensor& x, int axis) { return argmin(x, axis, false); }
+Tensor argmin(const Tensor& x, int axis, bool keepdim) { return position_of("argmin", Op::Min, x, axis, keepdim); }
 
 }  // namespace mind

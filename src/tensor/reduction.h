@@ -5,6 +5,9 @@
 
 namespace mind::detail {
 
+/// In the type of its sum: integers and bools become i64.
+uop::UOp counting(const uop::UOp& x);
+
 /// Add, Mul, Max, Min, And or Or over some axes, which stay with an extent of 1. Small floats accumulate in f32.
 uop::UOp reduce_over(uop::Op op, const uop::UOp& x, std::vector<int> axes);
 /// To a scalar.

@@ -1,0 +1,161 @@
+// Comparisons and tests, and the operations that choose among their operands.
+#include <cmath>
+
+#include "mind/elementwise.h"
+#include "mind/reductions.h"
+#include "tensor/check.h"
+#include "tensor/formulas.h"
+#include "tensor/operands.h"
+#include "uop/math/floating.h"
+
+namespace mind {
+
+using namespace detail;
+using namespace uop;
+
+namespace {
+
+Tensor compare(const char* operation, const Operand& a, const Operand& b, UOp (*test)(const Term&, const Term&)) {
+  const Operands pair(operation, {&a, &b});
+  const DType dtype = pair.dtype() != u64 && pair.overflowing(pair.dtype()) ? i64 : pair.dtype();
+  pair.forbid_overflow(dtype);
+  return pair.finish(test(pair.as(0, dtype), pair.as(1, dtype)));
+}
+
+/// A test that no integer passes, or that every integer does.
+Tensor classify(const char* operation, const Tensor& tensor, UOp (*test)(const UOp&)) {
+  const UOp x = graph_of(tensor);
+  return result(operation, test(cast(x, widened(floating(x.dtype())))));
+}
+
+Tensor logical(const char* operation, Op op, const Operand& a, const Operand& b) {
+  const auto truth = [operation](const Operand& x) -> Operand {
+    if (const auto& scalar = Access::number(x)) return scalar->as<bool>();
+    if (Access::extent(x)) return x;
+    return result(operation, cast(graph_of(Access::tensor(x)), bool_));
+  };
+  const Operand left = truth(a), right = truth(b);
+  return Operands(operation, {&left, &right}).apply(op, bool_);
+}
+
+UOp checked_condition(const char* operation, const Tensor& condition) {
+  UOp test = graph_of(condition);
+  if (test.dtype() != bool_) {
+    fail<DTypeError>("{}: the condition must be bool, not {}; compare it with 0", operation, name_of(test.dtype()));
+  }
+  return test;
+}
+
+/// `a` where `keeps_first(a, b)`, else `b`. The gradient goes to the one that is chosen.
+Tensor choose(const char* operation, const Operand& a, const Operand& b, UOp (*keeps_first)(const UOp&, const UOp&)) {
+  const Operands pair(operation, {&a, &b});
+  pair.forbid_overflow(pair.dtype());
+  return pair.compute(pair.dtype(), [&](const UOp& x, const UOp& y) { return where(keeps_first(x, y), x, y); });
+}
+
+UOp respects_min(const UOp& x, const UOp& min) { return (x >= min) | is_nan(x); }
+UOp respects_max(const UOp& x, const UOp& max) { return (x <= max) | is_nan(x); }
+
+double greatest_finite(DType dtype) {
+  if (dtype == f8e4m3) return 448;  // it has no infinity, and uses that exponent too
+  const math::Format format = math::format_of(dtype);
+  return std::ldexp(2 - math::power_of_two(-format.mantissa_bits), format.bias());
+}
+
+Tensor closeness(const char* operation, const Operand& a, const Operand& b, const CloseOptions& options) {
+  if (!(options.rtol >= 0 && options.atol >= 0)) {
+    fail<Error>("{}: rtol and atol must be at least 0, not {} and {}", operation, options.rtol, options.atol);
+  }
+  const Operands pair(operation, {&a, &b});
+  // Integers are told apart in f64, where f32 would take neighbours above 2^24 for equal.
+  const DType dtype = is_float(pair.dtype()) ? pair.dtype() : f64, wide = widened(dtype);
+  const UOp x = cast(pair.as(0, dtype), wide), y = cast(pair.as(1, dtype), wide), error = unary(Op::Abs, x - y);
+  const UOp allowed = pair.number(options.atol, wide) + pair.number(options.rtol, wide) * unary(Op::Abs, y);
+  const UOp close = equal(x, y) | (is_finite(error) & (error <= allowed));
+  return pair.finish(options.equal_nan ? close | (is_nan(x) & is_nan(y)) : close);
+}
+
+}  // namespace
+
+Tensor operator<(const Operand& a, const Operand& b) { return compare("<", a, b, uop::operator<); }
+Tensor operator<=(const Operand& a, const Operand& b) { return compare("<=", a, b, uop::operator<=); }
+Tensor operator>(const Operand& a, const Operand& b) { return compare(">", a, b, uop::operator>); }
+Tensor operator>=(const Operand& a, const Operand& b) { return compare(">=", a, b, uop::operator>=); }
+Tensor operator==(const Operand& a, const Operand& b) { return compare("==", a, b, uop::equal); }
+Tensor operator!=(const Operand& a, const Operand& b) {
+  return compare("!=", a, b, [](const Term& x, const Term& y) { return ~equal(x, y); });
+}
+
+Tensor isnan(const Tensor& x) { return classify("isnan", x, is_nan); }
+Tensor isinf(const Tensor& x) { return classify("isinf", x, is_infinite); }
+Tensor isfinite(const Tensor& x) { return classify("isfinite", x, is_finite); }
+Tensor signbit(const Tensor& x) { return classify("signbit", x, has_sign_bit); }
+
+Tensor logical_not(const Tensor& x) { return result("logical_not", ~cast(graph_of(x), bool_)); }
+Tensor logical_and(const Operand& a, const Operand& b) { return logical("logical_and", Op::And, a, b); }
+Tensor logical_or(const Operand& a, const Operand& b) { return logical("logical_or", Op::Or, a, b); }
+Tensor logical_xor(const Operand& a, const Operand& b) { return logical("logical_xor", Op::Xor, a, b); }
+
+Tensor isclose(const Operand& a, const Operand& b, const CloseOptions& options) {
+  return closeness("isclose", a, b, options);
+}
+
+bool allclose(const Operand& a, const Operand& b, const CloseOptions& options) {
+  return all(closeness("allclose", a, b, options)).item<bool>();
+}
+
+bool equal(const Tensor& a, const Tensor& b) {
+  return a.shape() == b.shape() && all(compare("equal", a, b, uop::equal)).item<bool>();
+}
+
+Tensor where(const Tensor& condition, const Operand& a, const Operand& b) {
+  const UOp test = checked_condition("where", condition);
+  const Operands pair("where", {&a, &b}, test);
+  pair.forbid_overflow(pair.dtype());
+  return pair.finish(where(pair.fitted(test), pair.as(0, pair.dtype()), pair.as(1, pair.dtype())));
+}
+
+Tensor masked_fill(const Tensor& x, const Tensor& mask, const Operand& value) {
+  const UOp test = checked_condition("masked_fill", mask);
+  if (const Tensor& fill = Access::tensor(value); fill.defined() && fill.rank() > 0) {
+    fail<ShapeError>("masked_fill: the value must be a scalar, not {}; use where()", shape_text(graph_of(fill)));
+  }
+  const Operand kept = x;
+  const Operands pair("masked_fill", {&value, &kept}, test);
+  const std::optional<Scalar>& scalar = Access::number(value);
+  const UOp fill = scalar ? checked_fill("masked_fill", *scalar, x.dtype(), device_of(test)) : pair.as(0, x.dtype());
+  return pair.finish(where(pair.fitted(test), fill, pair.as(1, x.dtype())));
+}
+
+Tensor fmax(const Operand& a, const Operand& b) {
+  return choose("fmax", a, b, [](const UOp& x, const UOp& y) { return (x >= y) | is_nan(y); });
+}
+
+Tensor fmin(const Operand& a, const Operand& b) {
+  return choose("fmin", a, b, [](const UOp& x, const UOp& y) { return (x <= y) | is_nan(y); });
+}
+
+Tensor clamp_min(const Tensor& x, const Operand& min) { return choose("clamp_min", x, min, respects_min); }
+Tensor clamp_max(const Tensor& x, const Operand& max) { return choose("clamp_max", x, max, respects_max); }
+
+Tensor clamp(const Tensor& x, const Operand& min, const Operand& max) {
+  const Operand given = x;
+  const Operands three("clamp", {&given, &min, &max});
+  const DType dtype = three.dtype();
+  three.forbid_overflow(dtype);
+  const UOp value = three.wide(0, dtype), low = three.wide(1, dtype), high = three.wide(2, dtype);
+  const UOp raised = where(respects_min(value, low), value, low);
+  return three.finish(cast(where(respects_max(raised, high), raised, high), dtype));
+}
+
+Tensor nan_to_num(const Tensor& x, const NanToNumOptions& options) {
+  if (!is_float(x.dtype())) return x.clone();
+  const double greatest = greatest_finite(x.dtype());
+  return real_function("nan_to_num", x, [&](const UOp& v) {
+    const UOp end = where(v > 0, number_beside(x, options.posinf.value_or(greatest)),
+                          number_beside(x, options.neginf.value_or(-greatest)));
+    return where(is_finite(v), v, where(is_nan(v), number_beside(x, options.nan), end));
+  });
+}
+
+}  // namespace mind
