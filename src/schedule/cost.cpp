@@ -22,19 +22,14 @@ double work_of(Op op) {
     case Op::Threefry:
     case Op::Pow: return 100;
     case Op::Sin:
-    case Op::Cos: return 50;
-    case Op::Exp:
-    case Op::Expm1:
-    case Op::Log:
-    case Op::Tanh:
-    case Op::Erf:
-    case Op::FloorDiv:
-    case Op::Mod: return 20;
+    case Op::Cos:
+    case Op::Tan:
+    case Op::Erfc: return 50;
     case Op::Div:
     case Op::Sqrt:
     case Op::Gather:
     case Op::Concat: return 6;
-    default: return is_elementwise(op) ? 1 : 0;
+    default: return !is_elementwise(op) ? 0 : op >= Op::Exp ? 20 : 1;  // from Exp on, each is a long expansion
   }
 }
 

@@ -22,7 +22,7 @@ using namespace uop;
 bool is_defined_on(Op op, DType dtype) {
   const bool simple = op == Op::Where || is_comparison(op) || op == Op::Cast;
   const bool bitwise = op == Op::Not || (op >= Op::And && op <= Op::Xor);
-  const bool real = op == Op::Sqrt || op == Op::Truncate || (op >= Op::Exp && op <= Op::Erf);
+  const bool real = op == Op::Sqrt || op == Op::Truncate || (op >= Op::Exp && op <= Op::Hypot);
   const bool whole = op == Op::Rem || op == Op::ShiftLeft || op == Op::ShiftRight;
   if (op == Op::Threefry) return dtype == u64;
   if (dtype == bool_) return simple || bitwise;

@@ -17,6 +17,13 @@ bool may_overflow(const UOp& dividend, const UOp& divisor) {
   return is_signed(dtype) && dtype != index_type && may_equal(dividend, bounds_of(dtype).min) && may_equal(divisor, -1);
 }
 
+/// Where the hardware would trap, this is 1: the remainder is then right, and so is the least integer over -1.
+UOp safe_divisor(const UOp& dividend, const UOp& divisor) {
+  UOp safe = may_equal(divisor, 0) ? where(equal(divisor, 0), 1, divisor) : divisor;
+  if (!may_overflow(dividend, divisor)) return safe;
+  return where(equal(dividend, bounds_of(dividend.dtype()).min) & equal(divisor, -1), 1, safe);
+}
+
 /// Whether truncating rounded the quotient up.
 UOp rounded_up(const UOp& remainder, const UOp& divisor) {
   if (is_integer(divisor.dtype()) && !may_be_negative(divisor)) return remainder < 0;
@@ -26,8 +33,11 @@ UOp rounded_up(const UOp& remainder, const UOp& divisor) {
 /// Each takes a mantissa's worth of bits off the quotient. Six suffice for any quotient that an f32 can hold.
 constexpr int remainder_steps = 6;
 
-/// C's fmod, or NaN if the steps run out. Every step is exact: what a rounded quotient leaves over is always a float.
+}  // namespace
+
 UOp truncated_remainder(const UOp& dividend, const UOp& divisor) {
+  if (is_integer(dividend.dtype())) return binary(Op::Rem, dividend, safe_divisor(dividend, divisor));
+  // Every step is exact: what a rounded quotient leaves over is always a float.
   const UOp size = magnitude(dividend), modulus = magnitude(divisor);
   UOp rest = size;
   for (int step = 0; step < remainder_steps; ++step) rest = fma(-round(rest / modulus), modulus, rest);
@@ -35,15 +45,8 @@ UOp truncated_remainder(const UOp& dividend, const UOp& divisor) {
   return where(size < modulus, dividend, flip_sign(rest, dividend));
 }
 
-}  // namespace
-
 Division divide_integers(const UOp& dividend, const UOp& divisor) {
-  // Where the hardware would trap, divide by 1: the remainder is then right, and so is the least integer over -1.
-  UOp safe = divisor;
-  if (may_equal(divisor, 0)) safe = where(equal(divisor, 0), 1, safe);
-  if (may_overflow(dividend, divisor)) {
-    safe = where(equal(dividend, bounds_of(dividend.dtype()).min) & equal(divisor, -1), 1, safe);
-  }
+  const UOp safe = safe_divisor(dividend, divisor);
   UOp quotient = dividend / safe, remainder = binary(Op::Rem, dividend, safe);
   if (may_be_negative(dividend) || may_be_negative(divisor)) {
     const UOp adjust = rounded_up(remainder, divisor);

@@ -34,14 +34,30 @@ UOp expand_float(const UOp& node) {
     case Op::Ceil: return math::ceil(x);
     case Op::Round: return math::round(x);
     case Op::Exp: return math::exp(x);
+    case Op::Exp2: return math::exp2(x);
     case Op::Expm1: return math::expm1(x);
     case Op::Log: return math::log(x);
+    case Op::Log2: return math::log2(x);
+    case Op::Log10: return math::log10(x);
+    case Op::Log1p: return math::log1p(x);
     case Op::Sin: return math::sin(x);
     case Op::Cos: return math::cos(x);
+    case Op::Tan: return math::tan(x);
+    case Op::Asin: return math::asin(x);
+    case Op::Acos: return math::acos(x);
+    case Op::Sinh: return math::sinh(x);
+    case Op::Cosh: return math::cosh(x);
     case Op::Tanh: return math::tanh(x);
+    case Op::Asinh: return math::asinh(x);
+    case Op::Acosh: return math::acosh(x);
+    case Op::Atanh: return math::atanh(x);
+    case Op::Erfc: return math::erfc(x);
     case Op::Erf: return math::erf(x);
+    case Op::Atan2: return math::atan2(x, y);
+    case Op::Hypot: return math::hypot(x, y);
     case Op::FloorDiv: return math::divide_floats(x, y).quotient;
     case Op::Mod: return math::divide_floats(x, y).remainder;
+    case Op::Fmod: return math::truncated_remainder(x, y);
     case Op::Pow: return math::float_pow(x, y);
     default: undefined(node);
   }
@@ -56,6 +72,7 @@ UOp expand_integer(const UOp& node) {
     case Op::Round: return x;
     case Op::FloorDiv: return math::divide_integers(x, y).quotient;
     case Op::Mod: return math::divide_integers(x, y).remainder;
+    case Op::Fmod: return math::truncated_remainder(x, y);
     // Squares that go unused may overflow, which an index must not.
     case Op::Pow: return x.dtype() == index_type ? computed_in(i64, node) : math::integer_pow(x, y);
     case Op::Threefry: return math::threefry(x, y);

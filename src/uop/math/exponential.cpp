@@ -17,6 +17,12 @@ constexpr Polynomial tanh_tail{{-0.333333224, 0.133311495, -0.0527184755},
                                {-0.3333333333333247, 0.1333333333277565, -0.05396825276745715, 0.02186936960250155,
                                 -0.008857270880125228, 0.003444363911240435}};
 
+/// (sinh r - r) / r^3 in r^2, for |r| <= 1.
+constexpr Polynomial sinh_tail{
+    {0.166666672, 0.00833331514, 0.000198416659, 2.78998391e-06},
+    {0.16666666666666669, 0.00833333333333297, 0.00019841269841531245, 2.7557319130352524e-06, 2.5052126861989364e-08,
+     1.6056999965204122e-10, 7.765916630596675e-13}};
+
 /// -log(erfc x) / x - 1, from 0 to where erf x rounds to 1: 4 in f32, 6 in f64.
 constexpr Polynomial erf_exponent{
     {0.128379181, 0.636618912, 0.102783024, -0.0191757232, -0.000112242837, 0.00161259784, -0.000599592167,
@@ -27,6 +33,17 @@ constexpr Polynomial erf_exponent{
      -2.1143252756553063e-06, 6.269693786297689e-07,   -4.445799984659302e-08, -5.058200302423968e-08,
      2.902739094227248e-08,   -9.170518238411502e-09,  2.0020817187581905e-09, -3.152929788564713e-10,
      3.547649117942039e-11,   -2.7193989742520693e-12, 1.2755072736197649e-13, -2.7650208368105915e-15}};
+
+/// ((1 + 2x) e^(x^2) erfc x - 1) / t in t - 1, for t = 2x / (x + 3), from 0 to where erfc x vanishes.
+constexpr Polynomial erfc_correction{
+    {0.253008068, -0.388629228, 0.341066539, -0.211419806, 0.0921517834, -0.0238563567, 4.69114093e-05, 0.0025130827,
+     -0.000496253546, -0.000261736801},
+    {0.25300805826972966,     -0.3886291643943107,     0.34106687004085734,    -0.21142171133811063,
+     0.092148047922946,       -0.023840020578438658,   6.950565654604783e-05,  0.0024598861500132628,
+     -0.0005711957531894752,  -0.00020863642262207088, 0.0001034763727711094,  2.16223785472922e-05,
+     -1.6671889147177428e-05, -3.4262568852351384e-06, 2.6922837633334266e-06, 7.737129075514004e-07,
+     -4.134001292134244e-07,  -1.9213874477806111e-07, 4.843963529092532e-08,  4.133800835031625e-08,
+     -4.586463697475869e-10,  -5.3605652513160555e-09, -1.038604950227782e-09}};
 
 /// x = n * step * ln 2 + rest, for the nearest integer n. Adding a large number rounds the quotient, and leaves
 /// n + offset in the low bits of the sum: no conversion is needed, and a NaN does no harm.
@@ -73,12 +90,19 @@ Reduction reduce_for_exp(const UOp& x) {
 
 UOp expm1_near_zero(const UOp& r) { return fma(r * r, exp_tail(r), r); }
 
+UOp exp_near_zero(const UOp& r) { return fma(fma(exp_tail(r), r, 1), r, 1); }
+
+/// e^|x| / 2, which overflows later than e^|x|.
+UOp half_exp(const UOp& x) {
+  const Reduction reduction = reduce_for_exp(magnitude(x));
+  return reduction.scale(exp_near_zero(reduction.rest()) * 0.5);
+}
+
 }  // namespace
 
 UOp exp(const UOp& x) {
   const Reduction reduction = reduce_for_exp(x);
-  const UOp r = reduction.rest();
-  return reduction.scale(fma(fma(exp_tail(r), r, 1), r, 1));
+  return reduction.scale(exp_near_zero(reduction.rest()));
 }
 
 UOp exp(const Pair& x) {
@@ -89,6 +113,8 @@ UOp exp(const Pair& x) {
   return reduction.scale(head + fma(r * r, exp_tail(r), fma(r_low, head, head_low)));
 }
 
+UOp exp2(const UOp& x) { return exp(multiply(ln2.as(x.dtype()), x)); }
+
 UOp expm1(const UOp& x) {
   const Format format = format_of(x.dtype());
   const UOp clamped = at_most(at_least(x, -(format.mantissa_bits + 4) * ln2.high), (format.bias() + 1.25) * ln2.high);
@@ -97,6 +123,16 @@ UOp expm1(const UOp& x) {
   const UOp half = reduction.power();
   const UOp result = fma(half, expm1_near_zero(reduction.rest()), half - 0.5) * 2;
   return where(magnitude(x) < power_of_two(-format.mantissa_bits - 2), x, result);
+}
+
+UOp sinh(const UOp& x) {
+  const UOp size = magnitude(x), square = x * x, half = half_exp(x);
+  return flip_sign(where(size < 1, fma(size * square, sinh_tail(square), size), half - 0.25 / half), x);
+}
+
+UOp cosh(const UOp& x) {
+  const UOp half = half_exp(x);
+  return half + 0.25 / half;
 }
 
 UOp tanh(const UOp& x) {
@@ -117,6 +153,15 @@ UOp erf(const UOp& x) {
   const Reduction reduction(fma(-clamped, erf_exponent(clamped), -clamped), 1, format_of(x.dtype()).bias());
   const UOp power = reduction.power();
   return flip_sign(fma(-power, expm1_near_zero(reduction.rest()), 1 - power), x);
+}
+
+UOp erfc(const UOp& x) {
+  // e^(-x^2) / (1 + 2x) is right at 0, and within a factor of 1.3 from there to infinity.
+  const UOp size = at_most(magnitude(x), x.dtype() == f32 ? 10.5 : 27.5), one = constant(x.dtype(), 1);
+  const UOp t = 2 * size / (size + 3);
+  const Pair factor = divide(exact_sum(one, t * erfc_correction(t - 1)), exact_sum_in_any_order(one, 2 * size));
+  const UOp bell = exp(exact_product(-size, size)), tail = fma(bell, factor.high, bell * factor.low);
+  return where(x < 0, 2 - tail, tail);
 }
 
 }  // namespace mind::uop::math

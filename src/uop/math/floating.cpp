@@ -28,6 +28,11 @@ Pair exact_sum(const UOp& large, const UOp& small) {
   return {sum, (large - sum) + small};
 }
 
+Pair exact_sum_in_any_order(const UOp& a, const UOp& b) {
+  const UOp a_is_larger = magnitude(a) > magnitude(b);
+  return exact_sum(where(a_is_larger, a, b), where(a_is_larger, b, a));
+}
+
 Pair exact_product(const UOp& a, const UOp& b) {
   const UOp product = a * b;
   return {product, fma(a, b, -product)};
@@ -46,6 +51,11 @@ Pair multiply(const Pair& a, const Pair& b) {
 Pair multiply(const Pair& a, const UOp& b) {
   const auto [high, low] = exact_product(a.high, b);
   return {high, fma(a.low, b, low)};
+}
+
+Pair divide(const Pair& a, const Pair& b) {
+  const UOp quotient = a.high / b.high;
+  return {quotient, fma(-quotient, b.low, fma(-quotient, b.high, a.high) + a.low) / b.high};
 }
 
 }  // namespace mind::uop::math

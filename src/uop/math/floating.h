@@ -48,8 +48,8 @@ UOp flip_sign(const UOp& x, const UOp& sign);
 inline UOp at_most(const UOp& x, double limit) { return where(x > limit, limit, x); }
 inline UOp at_least(const UOp& x, double limit) { return where(x < limit, limit, x); }
 
-/// Coefficients from the constant term up. Each set here is a minimax fit by the Remez exchange, weighted for the
-/// relative error of the function that it serves; each coefficient was rounded in turn, and those after it refitted.
+/// Coefficients from the constant term up. Each set here is a minimax fit, or nearly one, weighted for the relative
+/// error of the function that it serves; each coefficient was rounded in turn, and those after it refitted.
 struct Polynomial {
   std::initializer_list<double> for_f32, for_f64;
 
@@ -60,6 +60,9 @@ struct Polynomial {
 struct Pair {
   UOp high, low;
 };
+
+/// Adding -0.0 changes nothing, so the simplifier drops it.
+inline Pair exactly(const UOp& x) { return {x, constant(x.dtype(), -0.0)}; }
 
 /// A real number, as the nearest double and what that leaves.
 struct Precise {
@@ -72,10 +75,12 @@ inline constexpr Precise ln2{0.6931471805599453, 2.3190468138462996e-17};
 
 /// Needs |large| >= |small|, unless `large` is zero.
 Pair exact_sum(const UOp& large, const UOp& small);
+Pair exact_sum_in_any_order(const UOp& a, const UOp& b);
 Pair exact_product(const UOp& a, const UOp& b);
 /// Needs |large| >= |small|, unless `large` is zero.
 Pair add(const Pair& large, const Pair& small);
 Pair multiply(const Pair& a, const Pair& b);
 Pair multiply(const Pair& a, const UOp& b);
+Pair divide(const Pair& a, const Pair& b);
 
 }  // namespace mind::uop::math

@@ -16,23 +16,40 @@ namespace mind::uop::math {
 UOp exp(const UOp& x);
 /// Slower, and exact wherever the result is a float. `low` may be anything once `high` is out of range.
 UOp exp(const Pair& x);
+UOp exp2(const UOp& x);
 UOp expm1(const UOp& x);
+UOp sinh(const UOp& x);
+UOp cosh(const UOp& x);
 UOp tanh(const UOp& x);
 UOp erf(const UOp& x);
+UOp erfc(const UOp& x);
 
 // logarithm.cpp
 UOp log(const UOp& x);
 /// With enough extra bits for `pow`. `low` means nothing unless `high` is finite.
 Pair precise_log(const UOp& x);
+UOp log2(const UOp& x);
+UOp log10(const UOp& x);
+UOp log1p(const UOp& x);
+UOp asinh(const UOp& x);
+UOp acosh(const UOp& x);
+UOp atanh(const UOp& x);
 
 // power.cpp
 UOp float_pow(const UOp& base, const UOp& exponent);
 /// Wraps. A negative exponent gives 0, unless the base is 1 or -1.
 UOp integer_pow(const UOp& base, const UOp& exponent);
+UOp hypot(const UOp& a, const UOp& b);
 
 // trigonometric.cpp
 UOp sin(const UOp& x);
 UOp cos(const UOp& x);
+UOp tan(const UOp& x);
+
+// inverse_trigonometric.cpp
+UOp asin(const UOp& x);
+UOp acos(const UOp& x);
+UOp atan2(const UOp& y, const UOp& x);
 
 // rounding.cpp
 /// Ties go to the even integer.
@@ -50,6 +67,8 @@ Division divide_integers(const UOp& dividend, const UOp& divisor);
 /// PyTorch's `floor_divide` and `remainder`, to the bit, while the quotient is below 2^128 in f32 and 2^300 in f64.
 /// Beyond that the quotient is still right, and the remainder is either right or NaN.
 Division divide_floats(const UOp& dividend, const UOp& divisor);
+/// C's fmod within those limits, or its % of integers, which gives 0 for a divisor of 0.
+UOp truncated_remainder(const UOp& dividend, const UOp& divisor);
 
 // conversion.cpp
 /// To an integer type, towards zero. Saturates, and NaN gives 0.

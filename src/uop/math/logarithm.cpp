@@ -1,4 +1,4 @@
-// The logarithm, as exponent * ln 2 + log(mantissa).
+// The logarithm, as exponent * ln 2 + log(mantissa), and the functions built on it.
 #include <numbers>
 
 #include "uop/math/functions.h"
@@ -20,6 +20,8 @@ constexpr Polynomial atanh_tail{{0.400001526, 0.285470992, 0.234192774},
                                  0.15384558583523747, 0.13336258490973338, 0.11675901300729509, 0.11980770499646448}};
 
 constexpr Precise two_thirds{0.6666666666666666, 3.700743415417188e-17};
+constexpr Precise log2_of_e{1.4426950408889634, 2.0355273740931033e-17};
+constexpr Precise log10_of_e{0.4342944819032518, 1.098319650216765e-17};
 
 /// x = 2^exponent * (1 + fraction), with the last factor between sqrt(1/2) and sqrt(2).
 struct Parts {
@@ -44,6 +46,26 @@ UOp with_special_cases(const UOp& x, const UOp& logarithm) {
   return where(x > 0, where(x < infinity, logarithm, x), otherwise);
 }
 
+UOp scaled_log(const UOp& x, const Precise& factor) {
+  const auto [high, low] = multiply(precise_log(x), factor.as(x.dtype()));
+  return with_special_cases(x, high + low);
+}
+
+/// log(1 + x) + doublings * ln 2.
+UOp log_of_one_plus(const Pair& x, const Term& doublings = 0) {
+  const auto [sum, lost] = exact_sum_in_any_order(constant(x.high.dtype(), 1), x.high);
+  const auto [exponent, f] = split(sum);
+  const Pair whole = multiply(ln2.as(sum.dtype()), exponent + doublings);
+  const auto [head, head_low] = exact_sum(whole.high, f);
+  return with_special_cases(sum, head + fma(f * f, log_tail(f), (lost + x.low) / sum + (head_low + whole.low)));
+}
+
+/// asinh or acosh of x, given e^result - 1. That is not needed once x^2 swallows the 1 beside it, and may overflow.
+UOp inverse_hyperbolic(const UOp& x, const Pair& excess) {
+  const UOp large = x > power_of_two(format_of(x.dtype()).mantissa_bits + 4);
+  return log_of_one_plus({where(large, x, excess.high), where(large, 0, excess.low)}, cast(large, x.dtype()));
+}
+
 }  // namespace
 
 UOp log(const UOp& x) {
@@ -55,14 +77,33 @@ Pair precise_log(const UOp& x) {
   const DType dtype = x.dtype();
   const auto [exponent, f] = split(x);
   // log(1 + f) = 2 atanh s, for s = f / (2 + f). That series falls so fast that only two terms need pairs.
-  const Pair divisor = exact_sum(constant(dtype, 2), f);
-  const UOp quotient = f / divisor.high;
-  const Pair s{quotient, fma(-quotient, divisor.low, fma(-quotient, divisor.high, f)) / divisor.high};
+  const Pair s = divide(exactly(f), exact_sum(constant(dtype, 2), f));
   const Pair square = multiply(s, s);
   const Pair series = add(two_thirds.as(dtype), multiply(square, atanh_tail(square.high)));
   const Pair of_mantissa = add({s.high * 2, s.low * 2}, multiply(multiply(s, square), series));
   const auto [high, low] = add(multiply(ln2.as(dtype), exponent), of_mantissa);
   return {with_special_cases(x, high), low};
+}
+
+UOp log2(const UOp& x) { return scaled_log(x, log2_of_e); }
+
+UOp log10(const UOp& x) { return scaled_log(x, log10_of_e); }
+
+UOp log1p(const UOp& x) { return where(equal(x, 0), x, log_of_one_plus(exactly(x))); }
+
+UOp asinh(const UOp& x) {
+  const UOp size = magnitude(x), root = unary(Op::Sqrt, fma(x, x, 1));
+  return flip_sign(inverse_hyperbolic(size, exact_sum(size, x * x / (1 + root))), x);
+}
+
+UOp acosh(const UOp& x) {
+  const UOp above = x - 1, root = unary(Op::Sqrt, fma(above, above, 2 * above));
+  return where(x < 1, not_a_number, inverse_hyperbolic(x, exact_sum(root, above)));
+}
+
+UOp atanh(const UOp& x) {
+  const UOp size = magnitude(x);
+  return flip_sign(log_of_one_plus(divide(exactly(2 * size), exact_sum(constant(x.dtype(), 1), -size))) * 0.5, x);
 }
 
 }  // namespace mind::uop::math

@@ -1,4 +1,4 @@
-// Powers: of floats through the logarithm, of integers by squaring.
+// Powers: of floats through the logarithm, of integers by squaring. And the root of a sum of two squares.
 #include <algorithm>
 #include <bit>
 
@@ -36,6 +36,21 @@ UOp integer_pow(const UOp& base, const UOp& exponent) {
   }
   if (!is_signed(base.dtype())) return power;
   return where((exponent >= 0) | equal(base, 1) | equal(base, -1), power, 0);
+}
+
+UOp hypot(const UOp& a, const UOp& b) {
+  const UOp first = magnitude(a) > magnitude(b);
+  const UOp longer = magnitude(where(first, a, b)), shorter = magnitude(where(first, b, a));
+  // A power of two brings the longer side to where its square neither overflows nor loses bits.
+  const int bias = format_of(a.dtype()).bias();
+  const auto scale = [&](int direction) {
+    const UOp unless_large =
+        where(longer < power_of_two(-bias * 2 / 5), power_of_two(direction * bias * 3 / 4), constant(a.dtype(), 1));
+    return where(longer > power_of_two(bias * 2 / 5), power_of_two(-direction * bias * 3 / 4), unless_large);
+  };
+  const UOp x = longer * scale(1), y = shorter * scale(1);
+  return where(equal(longer, infinity) | equal(shorter, infinity), infinity,
+               unary(Op::Sqrt, fma(x, x, y * y)) * scale(-1));
 }
 
 }  // namespace mind::uop::math

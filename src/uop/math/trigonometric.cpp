@@ -1,5 +1,5 @@
-// Sine and cosine. With no branch to take, every argument gets the reduction that the largest need (Payne and Hanek):
-// the mantissa, as an integer, times those bits of 2/pi that matter at its exponent.
+// Sine, cosine and tangent. With no branch to take, every argument gets the reduction that the largest need (Payne and
+// Hanek): the mantissa, as an integer, times those bits of 2/pi that matter at its exponent.
 #include <array>
 
 #include "uop/math/functions.h"
@@ -102,15 +102,15 @@ Angle reduce(const UOp& x) {
   return {where(small, 0, quadrant), {where(small, x, rest.high), where(small, 0, rest.low)}};
 }
 
-UOp sin_near_zero(const Pair& r) {
+Pair sin_near_zero(const Pair& r) {
   const UOp square = r.high * r.high;
-  return r.high + fma(square, fma(r.high, sin_tail(square), r.low * -0.5), r.low);
+  return exact_sum(r.high, fma(square, fma(r.high, sin_tail(square), r.low * -0.5), r.low));
 }
 
-UOp cos_near_zero(const Pair& r) {
+Pair cos_near_zero(const Pair& r) {
   const UOp square = r.high * r.high;
   const UOp tail = fma(square * square, cos_tail(square), -(r.high * r.low));
-  return 1 + fma(r.high * -0.5, r.high, tail);
+  return exact_sum(constant(tail.dtype(), 1), fma(r.high * -0.5, r.high, tail));
 }
 
 /// sin(|x| + quadrants * pi/2).
@@ -118,7 +118,7 @@ UOp shifted_sine(const UOp& x, int quadrants) {
   const UOp size = magnitude(x);
   const Angle angle = reduce(size);
   const UOp quadrant = angle.quadrant + quadrants;
-  const UOp value = where(equal(quadrant & 1, 0), sin_near_zero(angle.rest), cos_near_zero(angle.rest));
+  const UOp value = where(equal(quadrant & 1, 0), sin_near_zero(angle.rest).high, cos_near_zero(angle.rest).high);
   return where(size < infinity, flip_sign(value, quadrant << (format_of(x.dtype()).width - 2)), not_a_number);
 }
 
@@ -127,5 +127,17 @@ UOp shifted_sine(const UOp& x, int quadrants) {
 UOp sin(const UOp& x) { return flip_sign(shifted_sine(x, 0), x); }
 
 UOp cos(const UOp& x) { return shifted_sine(x, 1); }
+
+UOp tan(const UOp& x) {
+  const UOp size = magnitude(x);
+  const Angle angle = reduce(size);
+  const UOp even = equal(angle.quadrant & 1, 0);
+  const auto by_parity = [&](const Pair& a, const Pair& b) {
+    return Pair{where(even, a.high, b.high), where(even, a.low, b.low)};
+  };
+  const Pair sine = sin_near_zero(angle.rest), cosine = cos_near_zero(angle.rest);
+  const auto [high, low] = divide(by_parity(sine, cosine), by_parity(cosine, sine));
+  return where(size < infinity, flip_sign(where(even, high + low, -(high + low)), x), not_a_number);
+}
 
 }  // namespace mind::uop::math
