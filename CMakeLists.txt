@@ -24,6 +24,7 @@ find_package(ZLIB REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 file(GLOB_RECURSE mind_sources CONFIGURE_DEPENDS src/*.cpp)
+list(FILTER mind_sources EXCLUDE REGEX "/src/tokenizer/[^/]*$")
 add_library(mind ${mind_sources})
 add_library(mind::mind ALIAS mind)
 mind_configure_target(mind)
@@ -34,6 +35,8 @@ target_include_directories(mind PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/i
 target_include_directories(mind SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_libraries(mind PRIVATE $<BUILD_INTERFACE:fmt::fmt-header-only> Threads::Threads ${CMAKE_DL_LIBS})
 target_link_libraries(mind PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> ZLIB::ZLIB)
+
+include(cmake/tokenizer.cmake)
 
 if(MIND_INSTALL)
   include(cmake/install.cmake)

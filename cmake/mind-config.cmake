@@ -3,3 +3,18 @@ find_dependency(Threads)
 find_dependency(ZLIB)
 
 include("${CMAKE_CURRENT_LIST_DIR}/mind-targets.cmake")
+
+if(EXISTS "${CMAKE_CURRENT_LIST_DIR}/mind-tokenizer-targets.cmake")
+  include("${CMAKE_CURRENT_LIST_DIR}/mind-tokenizer-libraries.cmake")
+  if(TARGET mind::tokenizer_libraries)
+    include("${CMAKE_CURRENT_LIST_DIR}/mind-tokenizer-targets.cmake")
+    set(mind_tokenizer_FOUND TRUE)
+  endif()
+endif()
+
+foreach(mind_component IN LISTS mind_FIND_COMPONENTS)
+  if(mind_FIND_REQUIRED_${mind_component} AND NOT mind_${mind_component}_FOUND)
+    set(mind_FOUND FALSE)
+    set(mind_NOT_FOUND_MESSAGE "MIND was built without '${mind_component}', or a library that it needs is missing")
+  endif()
+endforeach()

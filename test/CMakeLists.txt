@@ -6,6 +6,9 @@ endif()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
 list(FILTER sources EXCLUDE REGEX "^package/")
+if(NOT TARGET mind::tokenizer)
+  list(FILTER sources EXCLUDE REGEX "^tokenizer/")
+endif()
 
 add_executable(mind_tests ${sources})
 mind_configure_target(mind_tests)
@@ -14,6 +17,7 @@ target_compile_options(mind_tests PRIVATE -O0)
 target_compile_definitions(mind_tests PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 target_include_directories(mind_tests PRIVATE . ../src)
 target_link_libraries(mind_tests PRIVATE mind::mind doctest::doctest fmt::fmt-header-only Threads::Threads)
+target_link_libraries(mind_tests PRIVATE $<TARGET_NAME_IF_EXISTS:mind::tokenizer> nlohmann_json::nlohmann_json)
 set_source_files_properties(layers_test.cpp fixtures/fixtures.cpp
   PROPERTIES COMPILE_DEFINITIONS MIND_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 if(doctest_VERSION VERSION_LESS 2.4.9)
@@ -36,6 +40,7 @@ if(MIND_INSTALL)
   add_test(NAME package COMMAND ${CMAKE_COMMAND}
     -D MIND_BUILD_DIR=${PROJECT_BINARY_DIR} -D WORK_DIR=${CMAKE_CURRENT_BINARY_DIR}/package -D CONFIG=$<CONFIG>
     -D GENERATOR=${CMAKE_GENERATOR} -D COMPILER=${CMAKE_CXX_COMPILER} -D FLAGS=${CMAKE_CXX_FLAGS}
+    -D TOKENIZER=$<TARGET_EXISTS:mind::tokenizer>
     -P ${CMAKE_CURRENT_SOURCE_DIR}/package/check.cmake)
 endif()
 

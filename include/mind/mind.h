@@ -25,3 +25,4 @@
 #include "mind/runtime.h"
 #include "mind/shape.h"
 #include "mind/tensor.h"
+#include "mind/tokenizer.h"

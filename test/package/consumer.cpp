@@ -9,6 +9,10 @@
 using namespace mind;
 
 int main() {
+#ifdef TOKENIZER_FILE
+  const Tokenizer tokenizer = load_tokenizer(TOKENIZER_FILE);
+  if (tokenizer.decode(tokenizer.encode("the tide")) != "the tide") return EXIT_FAILURE;
+#endif
   // Each of these names is also the C library's, and must find the right overload.
   const auto norm = jit([](const Tensor& x) { return sqrt(sum(pow(abs(x), 2))); });
   const Tensor ours = norm(tensor({3.0, -4.0}) + floor(rand({2})));
