@@ -1,6 +1,7 @@
 // Reverse-mode differentiation.
 #pragma once
 
+#include <functional>
 #include <initializer_list>
 #include <vector>
 
@@ -24,5 +25,16 @@ void set_requires_grad(const Tensor& parameter, bool wanted);
 [[nodiscard]] Tensor grad(const Tensor& loss, const Tensor& wrt);
 [[nodiscard]] std::vector<Tensor> grad(const Tensor& loss, const std::vector<Tensor>& wrt);
 [[nodiscard]] std::vector<Tensor> grad(const Tensor& loss, std::initializer_list<Tensor> wrt);
+
+/// Takes the gradient of a result, and gives that of each input: undefined, if there is none.
+using Backward = std::function<std::vector<Tensor>(const Tensor& gradient)>;
+
+/// Equals `value`, but passes gradients to `inputs` alone, as `backward` says. That is called at once, if at all, on a
+/// gradient that has no value yet, so it may capture by reference, and can neither read the gradient nor assign.
+[[nodiscard]] Tensor custom_grad(const Tensor& value, const std::vector<Tensor>& inputs, const Backward& backward);
+
+/// What `forward` returns. Its intermediates are not kept for the backward pass, which computes them again, with the
+/// same random draws.
+[[nodiscard]] Tensor recompute(const std::function<Tensor()>& forward);
 
 }  // namespace mind

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "mind/activations.h"
+#include "mind/attention.h"
+#include "mind/cond.h"
 #include "mind/creation.h"
 #include "mind/device.h"
 #include "mind/dtype.h"
@@ -11,6 +13,7 @@
 #include "mind/indexing.h"
 #include "mind/io.h"
 #include "mind/jit.h"
+#include "mind/kernel.h"
 #include "mind/layers.h"
 #include "mind/memory.h"
 #include "mind/model.h"
@@ -20,6 +23,7 @@
 #include "mind/operand.h"
 #include "mind/optim.h"
 #include "mind/products.h"
+#include "mind/quantize.h"
 #include "mind/random.h"
 #include "mind/reductions.h"
 #include "mind/runtime.h"

@@ -29,12 +29,20 @@ struct Source {
   std::array<int, 2> workgroup = {1, 1};
 };
 
+/// How a user's GPU kernel is launched: x, y and z.
+struct Grid {
+  std::array<int64_t, 3> workgroups, threads;
+  int64_t shared_bytes;
+};
+
 struct Launch {
   std::span<const uint64_t> slots;
   /// Independent pieces of work: a GPU's grid, or the greatest useful `core_count`. At least 1.
   int64_t shards = 1;
   /// The most host threads to use.
   int threads = 1;
+  /// Stands in for `shards` and the source's workgroup.
+  const Grid* grid = nullptr;
 };
 
 /// A loaded kernel. Any number of threads may launch it at once.
@@ -82,6 +90,8 @@ class Device {
   /// `compiler` names the program that builds C; empty means the first of clang and cc on PATH.
   /// Throws DeviceError, listing the choices or saying what to install.
   virtual const Backend& backend(const std::string& name, const std::string& compiler) = 0;
+  /// For the language that users write kernels in: C, or CUDA C++.
+  virtual const Backend& source_backend(const std::string& compiler) = 0;
 };
 
 }  // namespace mind::device

@@ -113,6 +113,13 @@ void Context::keep_plan(const support::Digest& key, std::shared_ptr<const Plan> 
   plans_.insert(key, std::move(plan));
 }
 
+void Context::launch(const device::Kernel& kernel, const device::Launch& launch, device::Device& device,
+                     const std::string& name, double flops, double bytes) {
+  count_launches(1);
+  if (!config_.profile && debug() < 1) return kernel.launch(launch);
+  record({name, 1, device.time([&] { kernel.launch(launch); }), flops, bytes});
+}
+
 void Context::record(const KernelProfile& launch) {
   if (debug() >= 1) {
     const double nanoseconds = std::max(launch.seconds * 1e9, 1.0);

@@ -78,14 +78,16 @@ class Context {
 
   void count_launches(uint64_t count) { launched_.fetch_add(count, std::memory_order_relaxed); }
   void count_compilations(uint64_t count) { compiled_ += count; }
-  /// One launch. It is printed too, if `debug` asks for that.
-  void record(const KernelProfile& launch);
-  bool times_kernels() const { return config_.profile || debug() >= 1; }
+  /// Counts it, and times it if `profile` or `debug` asks for that.
+  void launch(const device::Kernel& kernel, const device::Launch& launch, device::Device& device,
+              const std::string& name, double flops, double bytes);
 
   Stats stats() const { return {launched_, compiled_, memory_->in_use, memory_->peak}; }
   std::vector<KernelProfile> profile() const;
 
  private:
+  void record(const KernelProfile& launch);
+
   RuntimeConfig config_;
   device::Device* default_device_;
   std::shared_ptr<MemoryAccount> memory_ = std::make_shared<MemoryAccount>();

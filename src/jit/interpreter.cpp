@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
+#include "jit/foreign.h"
 #include "jit/host_array.h"
 #include "support/float_scope.h"
 #include "uop/build.h"
+#include "uop/guards.h"
 #include "uop/loops.h"
 #include "uop/order.h"
 #include "uop/tensors.h"
@@ -107,9 +109,11 @@ class Run {
 
   Arrays compute(const UOp& node, const std::vector<Arrays>& sources) {
     if (node.is(Op::Get)) return {sources[0][slot_of(node)]};
+    if (node.is(Op::Cond)) return sources[sources[0][0]->at(0) != 0 ? 1 : 2];
     Arrays operands;
     for (const Arrays& source : sources) operands.push_back(source[0]);
-    if (node.is(Op::Composite) || node.is(Op::Mark) || node.is(Op::Detach)) return operands;
+    if (node.is(Op::Composite) || node.is(Op::Mark) || node.is(Op::Detach) || node.is(Op::Await)) return {operands[0]};
+    if (node.is(Op::Foreign)) return call(node, operands);
     if (is_view(node.op())) return {view(node, operands)};
     if (operands.empty()) return {leaf(node)};
     context_.count_launches(1);
@@ -118,7 +122,7 @@ class Run {
     switch (node.op()) {
       case Op::Concat: concat(node.as<Along>().axis, operands, *result); break;
       case Op::Gather: gather(node.as<Along>().axis, *operands[0], *operands[1], *result); break;
-      case Op::Scatter: scatter(node.as<Along>().axis, operands, *result); break;
+      case Op::Scatter: scatter(node.as<Update>(), operands, *result); break;
       case Op::Contract:
         (node.dtype() == f32   ? multiply<float>
          : node.dtype() == f64 ? multiply<double>
@@ -129,14 +133,26 @@ class Run {
     return {result};
   }
 
-  Array dense(const Array& array) const {
-    if (!array->view) return array;
+  Array dense(const Array& array) const { return array->view ? copy_of(array) : array; }
+
+ private:
+  Array copy_of(const Array& array) const {
     Array copy = allocate(array->dtype, array->shape);
     for (int64_t i = 0, size = copy->size(); i < size; ++i) copy->set(i, array->at(i));
     return copy;
   }
 
- private:
+  Arrays call(const UOp& node, Arrays operands) const {
+    std::vector<uint64_t> slots;
+    for (const Routine::Passing passing : node.as<Routine>().passing) {
+      Array& array = operands[slots.size()];
+      array = passing == Routine::Passing::written ? copy_of(array) : dense(array);
+      slots.push_back(passing == Routine::Passing::value ? array->at(0) : array->storage->address());
+    }
+    ForeignCall(node, host_, context_).launch(slots, arguments_.symbols, context_);
+    return operands;
+  }
+
   int64_t number(const UOp& extent) const { return evaluate(extent, arguments_.symbols); }
 
   Extents shape_of(const UOp& node) const {
@@ -253,15 +269,16 @@ class Run {
     }
   }
 
-  static void scatter(int axis, const Arrays& operands, const HostArray& result) {
+  static void scatter(Update update, const Arrays& operands, const HostArray& result) {
     const HostArray &base = *operands[0], &indices = *operands[1], &updates = *operands[2];
     Evaluator add({operand(base.dtype, 0) + operand(base.dtype, 1)});
     for (int64_t i = 0, size = result.size(); i < size; ++i) result.set(i, base.at(i));
     for (int64_t i = 0, size = indices.size(); i < size; ++i) {
       const auto index = static_cast<int64_t>(indices.at(i));
-      if (index < 0 || index >= base.shape[axis]) continue;
-      const int64_t target = redirected(axis, indices, i, result, index);
-      result.set(target, add(std::array{result.at(target), updates.at(i)})[0]);
+      if (index < 0 || index >= base.shape[update.axis]) continue;
+      const int64_t target = redirected(update.axis, indices, i, result, index);
+      result.set(target,
+                 update.kind == Update::add ? add(std::array{result.at(target), updates.at(i)})[0] : updates.at(i));
     }
   }
 
@@ -274,7 +291,7 @@ class Run {
 class Interpreter final : public Plan {
  public:
   Interpreter(const Request& request, device::Device& host)
-      : host_(host), outputs_(request.outputs), order_(data_order(outputs_)) {
+      : host_(host), outputs_(request.outputs), order_(data_order(outputs_)), guards_(order_, outputs_) {
     verify(tuple(outputs_), Level::tensor, "tracing");
     for (const UOp& node : order_) {
       for (const UOp& source : data_sources(node)) last_reader_[source] = node;
@@ -291,7 +308,10 @@ class Interpreter final : public Plan {
       deadline.check();
       std::vector<Arrays> sources;
       for (const UOp& source : data_sources(node)) sources.push_back(values.at(source));
-      values[node] = run.compute(node, sources);
+      const auto is_met = [&](const Condition& condition) {
+        return (values.at(condition.predicate)[0]->at(0) != 0) == condition.holds;
+      };
+      values[node] = std::ranges::all_of(guards_.of(node), is_met) ? run.compute(node, sources) : Arrays();
       for (const UOp& source : data_sources(node)) {
         if (last_reader_.at(source) == node) values.erase(source);
       }
@@ -304,6 +324,7 @@ class Interpreter final : public Plan {
  private:
   device::Device& host_;
   UOps outputs_, order_;
+  Guards guards_;
   UOpMap<UOp> last_reader_;
 };
 

@@ -1,5 +1,9 @@
 #include "jit/plan.h"
 
+#include <algorithm>
+#include <map>
+
+#include "jit/foreign.h"
 #include "jit/interpreter.h"
 #include "mind/error.h"
 #include "support/format.h"
@@ -7,22 +11,45 @@
 #include "uop/evaluate.h"
 #include "uop/print.h"
 #include "uop/rewrite.h"
+#include "uop/tensors.h"
 
 namespace mind::exec {
 namespace {
 
 using namespace uop;
 
-/// Where a kernel's argument comes from: an array, a Number or a Symbol, by its position in the run.
+/// Where a kernel's argument comes from: an array or a Number by its position in the run, or else the node itself.
 struct Argument {
-  Op kind;
-  int position;
+  UOp node;
+  int position = 0;
 };
 
 struct Step {
-  size_t kernel;
   std::vector<Argument> arguments;
-  UOp shards;  // in the request's Symbols
+  std::vector<std::pair<int, bool>> guard;
+  bool copies;
+  size_t kernel = 0;
+  UOp shards = {};  // in the request's Symbols
+  std::optional<ForeignCall> foreign = {};
+};
+
+/// Reads the predicates of one run, each once, as that waits for the device.
+class Predicates {
+ public:
+  Predicates(device::Device& device, std::span<const uint64_t> addresses) : device_(device), addresses_(addresses) {}
+
+  bool allow(const Step& step) {
+    return std::ranges::all_of(step.guard, [&](const std::pair<int, bool>& condition) {
+      const auto [entry, fresh] = known_.try_emplace(condition.first);
+      if (fresh) device_.download(&entry->second, addresses_[condition.first], 1);
+      return (entry->second != 0) == condition.second;
+    });
+  }
+
+ private:
+  device::Device& device_;
+  std::span<const uint64_t> addresses_;
+  std::map<int, uint8_t> known_;
 };
 
 const UOp& requested(const UOp& symbol, const schedule::Kernel& kernel) {
@@ -52,6 +79,12 @@ class CompiledPlan final : public Plan {
     UOpMap<size_t> distinct;
     std::vector<device::Source> sources;
     for (const schedule::Kernel& kernel : std::exchange(schedule_.kernels, {})) {
+      Step& step = steps_.emplace_back(Step{{}, kernel.guard, kernel.copies});
+      if (kernel.body.is(Op::Foreign)) {
+        step.arguments = arguments_of(kernel, data_sources(kernel.body));
+        step.foreign.emplace(kernel.body, device, context);
+        continue;
+      }
       const auto [entry, fresh] = distinct.try_emplace(kernel.body, generated_.size());
       if (fresh) {
         const Target& target = backend.target();
@@ -60,7 +93,9 @@ class CompiledPlan final : public Plan {
         sources.push_back({code.name, std::move(code.text), static_cast<size_t>(code.scratch_bytes), code.workgroup});
       }
       const codegen::Generated& code = generated_[entry->second];
-      steps_.push_back({entry->second, arguments_of(kernel, code), shards_of(kernel, code)});
+      step.kernel = entry->second;
+      step.arguments = arguments_of(kernel, code.parameters);
+      step.shards = shards_of(kernel, code);
     }
     Built built = build_kernels(backend, sources, context.cache_options());
     kernels_ = std::move(built.kernels);
@@ -81,29 +116,31 @@ class CompiledPlan final : public Plan {
     for (size_t id = 0; id < arguments.inputs.size(); ++id) words[id] = arguments.inputs[id].storage->address();
     for (size_t i = 0; i < outputs.size(); ++i) words[schedule_.outputs[i]] = outputs[i]->address();
 
+    Predicates predicates(device_, words);
     for (size_t i = 0; i < steps_.size(); ++i) {
       if (i <= schedule_.commit) deadline.check();
+      if (!predicates.allow(steps_[i])) continue;
       const std::span<uint64_t> slots = std::span(words).subspan(array_count, steps_[i].arguments.size());
       for (size_t slot = 0; slot < slots.size(); ++slot) {
-        const auto [kind, position] = steps_[i].arguments[slot];
-        slots[slot] = kind == Op::Buffer   ? words[position]
-                      : kind == Op::Number ? arguments.numbers[position]
-                                           : static_cast<uint64_t>(arguments.symbols[position]);
+        const auto& [node, position] = steps_[i].arguments[slot];
+        slots[slot] = node.is(Op::Buffer)   ? words[position]
+                      : node.is(Op::Number) ? arguments.numbers[position]
+                      : node.is(Op::Const)  ? node.as<Literal>().bits
+                                            : static_cast<uint64_t>(evaluate(node, arguments.symbols));
       }
-      launch(steps_[i].kernel, {slots, evaluate(steps_[i].shards, arguments.symbols), context.config().max_threads},
-             context);
+      launch(steps_[i], slots, arguments.symbols, context);
     }
     return outputs;
   }
 
  private:
-  std::vector<Argument> arguments_of(const schedule::Kernel& kernel, const codegen::Generated& code) {
+  std::vector<Argument> arguments_of(const schedule::Kernel& kernel, std::span<const UOp> parameters) {
     std::vector<Argument> arguments;
-    for (const UOp& parameter : code.parameters) {
-      const int position = parameter.is(Op::Buffer)   ? kernel.arrays[parameter.as<Binding>().slot]
-                           : parameter.is(Op::Number) ? kernel.numbers[slot_of(parameter)]
-                                                      : requested(parameter, kernel).as<Variable>().slot;
-      arguments.push_back({parameter.op(), position});
+    for (const UOp& parameter : parameters) {
+      const bool is_local = parameter.is(Op::Symbol) && !kernel.body.is(Op::Foreign);
+      Argument& argument = arguments.emplace_back(Argument{is_local ? requested(parameter, kernel) : parameter});
+      if (parameter.is(Op::Buffer)) argument.position = kernel.arrays[parameter.as<Binding>().slot];
+      if (parameter.is(Op::Number)) argument.position = kernel.numbers[slot_of(parameter)];
     }
     most_slots_ = std::max(most_slots_, arguments.size());
     return arguments;
@@ -128,12 +165,13 @@ class CompiledPlan final : public Plan {
     return outputs;
   }
 
-  void launch(size_t kernel, const device::Launch& launch, Context& context) const {
-    const codegen::Generated& code = generated_[kernel];
-    if (launch.shards <= 0) return;
-    context.count_launches(1);
-    if (!context.times_kernels()) return kernels_[kernel]->launch(launch);
-    context.record({code.name, 1, device_.time([&] { kernels_[kernel]->launch(launch); }), code.flops, code.bytes});
+  void launch(const Step& step, std::span<const uint64_t> slots, std::span<const int64_t> symbols,
+              Context& context) const {
+    if (step.foreign) return step.foreign->launch(slots, symbols, context);
+    const device::Launch launch{slots, evaluate(step.shards, symbols), context.config().max_threads};
+    if (launch.shards <= 0 || (step.copies && slots.size() > 1 && slots[0] == slots[1])) return;
+    const codegen::Generated& code = generated_[step.kernel];
+    context.launch(*kernels_[step.kernel], launch, device_, code.name, code.flops, code.bytes);
   }
 
   device::Device& device_;

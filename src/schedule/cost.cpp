@@ -81,7 +81,8 @@ bool joins_axes(const UOp& node) {
 }
 
 bool reads_from_memory(Op op) {
-  return op == Op::Input || op == Op::Reduce || op == Op::Contract || op == Op::Scan || op == Op::Scatter;
+  return op == Op::Input || op == Op::Reduce || op == Op::Contract || op == Op::Scan || op == Op::Scatter ||
+         op == Op::Foreign;
 }
 
 /// Adds what `part` costs to the estimate for the node that owns it.

@@ -59,16 +59,35 @@ class KernelBuilder {
 
   /// Only the scattered axis is sequential: along the others, no two updates can meet.
   UOp scatter_loops(const UOp& scatter, int array) {
-    const int axis = scatter.as<Along>().axis;
+    const auto [axis, kind] = scatter.as<Update>();
     const Element all = loop_element(scatter[1].shape());
-    const UOp step = new_range(Role::ordered, scatter[1].shape()[axis]);
+    const UOp step = new_range(kind == Update::place ? Role::parallel : Role::ordered, scatter[1].shape()[axis]);
     const Element update = moved(all, axis, step);
     const UOp wanted = value(scatter[1], update), target = clamped(wanted, scatter.shape()[axis]);
     const UOp address = flatten(moved(all, axis, target).indices, scatter.shape());
-    const UOp memory = buffer(scatter, array, true), always = boolean(true);
-    const UOp sum = load(make(Op::After, {memory, step}), address, always) + value(scatter[2], update);
-    const UOp add = store(memory, address, sum, equal(cast(target, i64), wanted));
-    return nest(loops_of(all, ~AxisSet().set(axis)), {loop(step, {}, {}, {add})});
+    const UOp memory = buffer(scatter, array, true), in_range = equal(cast(target, i64), wanted);
+    const UOp version = make(Op::After, {memory, step}), fresh = value(scatter[2], update);
+    if (kind == Update::place) {
+      return nest(loops_of(update, ~AxisSet()), {store(memory, address, fresh, in_range)});
+    }
+    const UOp old = load(version, address, boolean(true));
+    const UOp write = store(memory, address, kind == Update::add ? old + fresh : where(in_range, fresh, old), in_range);
+    return nest(loops_of(all, ~AxisSet().set(axis)), {loop(step, {}, {}, {write})});
+  }
+
+  /// `arrays` has one for each argument that is not passed by value.
+  Kernel call(const UOp& foreign, std::span<const int> arrays) {
+    UOps sources{foreign[0]};
+    for (const Routine::Passing passing : foreign.as<Routine>().passing) {
+      const UOp& argument = foreign[sources.size()];
+      const bool by_value = passing == Routine::Passing::value, written = passing == Routine::Passing::written;
+      sources.push_back(!by_value                 ? buffer(argument, arrays.front(), written)
+                        : argument.is(Op::Number) ? compute(argument, {})
+                                                  : argument);
+      if (!by_value) arrays = arrays.subspan(1);
+    }
+    kernel_.body = foreign.with(sources);
+    return std::move(kernel_);
   }
 
   Kernel finish(const UOp& effect) {
@@ -137,6 +156,8 @@ class KernelBuilder {
       case Op::Const:
       case Op::Symbol: return node;
       case Op::Number: return make(Op::Number, node.type(), {}, Slot{slot_for(kernel_.numbers, slot_of(node))});
+      case Op::Await: return source(0);
+      case Op::Cond: return where(source(0), source(1), source(2));
       case Op::Iota: return element.indices[0];
       case Op::Get: return results(node[0], element)[slot_of(node)];
       case Op::Contract: return contraction(node, element);
@@ -171,6 +192,56 @@ class Emitter {
   }
 
   void emit(const Cluster& cluster) {
+    const size_t first_kernel = schedule_.kernels.size();
+    const UOp& first = cluster.stored[0].node;
+    if (first.is(Op::Foreign)) {
+      emit_foreign(first);
+    } else if (first.is(Op::Scatter)) {
+      const int array = emit_copy(first[0]);
+      KernelBuilder builder(arrays_, cluster.shape.size());
+      schedule_.kernels.push_back(builder.finish(builder.scatter_loops(first, array)));
+      arrays_[first] = array;
+    } else {
+      emit_loops(cluster);
+    }
+    for (Kernel& kernel : std::span(schedule_.kernels).subspan(first_kernel)) {
+      for (const auto& [predicate, holds] : cluster.guard) {
+        kernel.guard.emplace_back(array_of(predicate), holds);
+        slot_for(kernel.arrays, array_of(predicate));
+      }
+    }
+  }
+
+  Schedule finish(const UOps& outputs) {
+    for (const UOp& output : outputs) schedule_.outputs.push_back(array_of(output));
+    return std::move(schedule_);
+  }
+
+ private:
+  /// A new array that holds the node, for the next kernel to change.
+  int emit_copy(const UOp& node) {
+    const int array = add_array(node);
+    if (equals(elements_of(node), 0)) return array;
+    KernelBuilder builder(arrays_, node.rank());
+    const Element own = loop_element(node.shape());
+    const UOp value = builder.value(node, own);
+    Kernel kernel = builder.finish(nest(loops_of(own, ~AxisSet()), {builder.write(node, array, own, value)}));
+    kernel.copies = arrays_.contains(holder_of(node));
+    schedule_.kernels.push_back(std::move(kernel));
+    return array;
+  }
+
+  void emit_foreign(const UOp& node) {
+    std::vector<int> arrays;
+    const std::vector<Routine::Passing>& passing = node.as<Routine>().passing;
+    for (size_t i = 0; i < passing.size(); ++i) {
+      if (passing[i] == Routine::Passing::read) arrays.push_back(array_of(node[i + 1]));
+      if (passing[i] == Routine::Passing::written) arrays.push_back(arrays_[get(node, i)] = emit_copy(node[i + 1]));
+    }
+    schedule_.kernels.push_back(KernelBuilder(arrays_, 0).call(node, arrays));
+  }
+
+  void emit_loops(const Cluster& cluster) {
     const UOp& first = cluster.stored[0].node;
     std::vector<std::pair<UOp, int>> stored;
     KernelBuilder builder(arrays_, cluster.shape.size());
@@ -180,7 +251,7 @@ class Emitter {
       for (const UOp& result : node.dtype() == void_type ? used_results_.at(node) : UOps{node}) {
         const int array = stored.emplace_back(result, add_array(result)).second;
         if (node.is(Op::Scan)) continue;
-        const UOp value = builder.value(node.is(Op::Scatter) ? node[0] : result, element);
+        const UOp value = builder.value(result, element);
         const bool every_loop = tuple(element.indices).axes() == tuple(own.indices).axes();
         (every_loop ? by_element : by_row).push_back(builder.write(result, array, element, value));
       }
@@ -193,22 +264,15 @@ class Emitter {
       by_row.push_back(nest(loops_of(own, ~cluster.rows), by_element));
       schedule_.kernels.push_back(builder.finish(nest(loops_of(own, cluster.rows), by_row)));
     }
-    if (first.is(Op::Scatter)) {
-      KernelBuilder adder(arrays_, cluster.shape.size());
-      schedule_.kernels.push_back(adder.finish(adder.scatter_loops(first, stored[0].second)));
-    }
     arrays_.insert(stored.begin(), stored.end());
   }
 
-  Schedule finish(const UOps& outputs) {
-    for (const UOp& output : outputs) {
-      const auto found = arrays_.find(holder_of(output));
-      schedule_.outputs.push_back(found != arrays_.end() ? found->second : add_array(output));  // else it is empty
-    }
-    return std::move(schedule_);
+  /// Of a node that has been stored, or else is empty.
+  int array_of(const UOp& node) {
+    const auto found = arrays_.find(holder_of(node));
+    return found != arrays_.end() ? found->second : add_array(node);
   }
 
- private:
   int add_array(const UOp& node) {
     schedule_.arrays.push_back({node.dtype(), elements_of(node)});
     return static_cast<int>(schedule_.arrays.size()) - 1;

@@ -48,7 +48,6 @@ struct Draft {
   size_t operands = 0;
   int reductions = 0;
   bool contracts = false;
-  /// Scans and scatters have loops of their own, which nothing else can share.
   bool closed = false;
 
   AxisSet all() const { return tuple(own.indices).axes(); }
@@ -60,16 +59,37 @@ bool costs_nothing(const UOp& node) {
   return (data_sources(node).empty() && !node.is(Op::Input)) || node.dtype() == index_type;
 }
 
+/// These have loops of their own, which nothing else can share.
+bool is_closed(const UOp& node) { return node.is(Op::Scan) || node.is(Op::Scatter) || node.is(Op::Foreign); }
+
+/// The nodes whose kernels write `values`, unless those are empty.
+UOps holders_of(const UOps& values) {
+  UOps holders;
+  for (const UOp& value : values) {
+    const UOp& holder = holder_of(value);
+    if (!equals(elements_of(holder), 0)) holders.push_back(holder.is(Op::Get) ? holder[0] : holder);
+  }
+  return holders;
+}
+
+/// The sources that must be in memory before anything of the node runs.
+UOps prerequisites(const UOp& node) {
+  if (node.is(Op::Cond)) return {node[0]};
+  if (node.is(Op::Await)) return {node.sources().begin() + 1, node.sources().end()};
+  UOps arrays;
+  for (size_t i = 0; node.is(Op::Foreign) && i < data_sources(node).size(); ++i) {
+    if (node.as<Routine>().passing[i] != Routine::Passing::value) arrays.push_back(node[i + 1]);
+  }
+  return arrays;
+}
+
 class Fuser {
  public:
-  explicit Fuser(const UOps& outputs) {
-    UOps holders;
-    for (const UOp& output : outputs) {
-      const UOp& holder = holder_of(output);
-      if (!equals(elements_of(holder), 0)) holders.push_back(holder.is(Op::Get) ? holder[0] : holder);
+  explicit Fuser(UOps holders) : order_(data_order(holders)), guards_(order_, holders) {
+    for (const UOp& node : order_) {
+      for (const UOp& holder : holders_of(prerequisites(node))) pinned_.insert(holders.emplace_back(holder));
     }
     outputs_.insert(holders.begin(), holders.end());
-    order_ = data_order(holders);
     estimates_ = estimate(order_, holders);
   }
 
@@ -126,7 +146,7 @@ class Fuser {
       return !draft.closed && !draft.contracts && draft.reductions == 0;
     };
     if (earlier.deadline <= later.position || !is_simple(earlier) || !is_simple(later) ||
-        earlier.operands + later.operands > most_operands / 2) {
+        earlier.cluster.guard != later.cluster.guard || earlier.operands + later.operands > most_operands / 2) {
       return std::nullopt;
     }
     std::ranges::move(earlier.cluster.stored, std::back_inserter(later.cluster.stored));
@@ -168,9 +188,13 @@ class Fuser {
 
   bool should_inline(const UOp& node, const std::vector<Read>& reads) const {
     if (node.is(Op::Get)) return true;
-    if (node.is(Op::Scan) || node.is(Op::Scatter)) return false;
+    if (is_closed(node)) return false;
     if (std::ranges::any_of(reads, [&](const Read& read) { return is_full(node, read); })) return false;
-    if (is_view(node.op())) return true;
+    if (is_view(node.op()) || node.is(Op::Await) || reads.empty()) return true;
+    const auto is_needed = [&](const Read& read) {
+      return implies(drafts_[read.kernel].cluster.guard, guards_.of(node));
+    };
+    if (!std::ranges::all_of(reads, is_needed)) return false;
     const Estimate& estimate = estimates_.at(node);
     if (estimate.anchor) return reads.size() == 1 && has_room_for(estimate.anchor, node, reads[0]);
 
@@ -201,7 +225,8 @@ class Fuser {
   bool can_host(const UOp& node, const std::vector<Read>& reads) const {
     const Read& read = reads.back();
     const Draft& draft = drafts_[read.kernel];
-    if (node.is(Op::Scan) || node.is(Op::Scatter) || is_full(node, read) || !is_one_to_one(node, read)) return false;
+    if (pinned_.contains(node) || draft.cluster.guard != guards_.of(node)) return false;
+    if (is_closed(node) || is_full(node, read) || !is_one_to_one(node, read)) return false;
     if (reads.size() > 1 && reads[reads.size() - 2].kernel == read.kernel) return false;
     if (const UOp& anchor = estimates_.at(node).anchor) {
       return has_room_for(anchor, node, read) && (anchor == node || axes_of(read) == draft.all());
@@ -213,13 +238,12 @@ class Fuser {
   Read keep(const UOp& node, const std::vector<Read>& reads, size_t position) {
     const bool hosted = !reads.empty() && can_host(node, reads);
     if (!hosted) {
-      const bool closed = node.is(Op::Scan) || node.is(Op::Scatter);
-      drafts_.push_back({.cluster = {node.shape(), {}, {}},
+      drafts_.push_back({.cluster = {node.shape(), {}, {}, guards_.of(node)},
                          .own = loop_element(node.shape()),
                          .position = position,
-                         .deadline = std::numeric_limits<size_t>::max(),
+                         .deadline = pinned_.contains(node) ? position : std::numeric_limits<size_t>::max(),
                          .merged_into = drafts_.size(),
-                         .closed = closed});
+                         .closed = is_closed(node)});
     }
     Read writer = hosted ? reads.back() : Read{drafts_.size() - 1, drafts_.back().own, size_estimate(node)};
     Draft& draft = drafts_[writer.kernel];
@@ -247,7 +271,8 @@ class Fuser {
       ++draft.reductions;
     }
     draft.contracts |= node.is(Op::Contract);
-    const std::span<const UOp> sources = data_sources(node);
+    if (node.is(Op::Foreign)) return;
+    const std::span<const UOp> sources = node.is(Op::Await) ? data_sources(node).first(1) : data_sources(node);
     for (size_t source = 0; source < sources.size(); ++source) {
       draft.operands += sources[source].is(Op::Const) ? 0 : 1;
       if (!costs_nothing(sources[source])) reads_[sources[source]].push_back(source_read(node, read, source));
@@ -277,8 +302,10 @@ class Fuser {
     }
   }
 
-  UOpSet outputs_;
   UOps order_;
+  Guards guards_;
+  /// Both are kept. What is pinned is one of the outputs, and is written at its own place in the order.
+  UOpSet outputs_, pinned_;
   UOpMap<Estimate> estimates_;
   UOpMap<std::vector<Read>> reads_;
   std::vector<Draft> drafts_;
@@ -289,6 +316,6 @@ class Fuser {
 
 const UOp& holder_of(const UOp& output) { return output.is(Op::Reshape) ? holder_of(output[0]) : output; }
 
-std::vector<Cluster> fuse(const UOps& outputs) { return Fuser(outputs).run(); }
+std::vector<Cluster> fuse(const UOps& outputs) { return Fuser(holders_of(outputs)).run(); }
 
 }  // namespace mind::schedule

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "schedule/indexing.h"
+#include "uop/guards.h"
 #include "uop/uop.h"
 
 namespace mind::schedule {
@@ -18,6 +19,8 @@ struct Cluster {
   std::vector<Stored> stored;
   /// The loops that go outermost, because the kernel's reductions run once in each of their iterations.
   uop::AxisSet rows;
+  /// The kernel is skipped unless this holds.
+  uop::Guard guard;
 };
 
 /// The node whose memory an output is: reshapes share their source's.

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "schedule/memory.h"
@@ -66,13 +67,39 @@ bool alias(Kernel& kernel, int input, int output) {
 
 }  // namespace
 
+void elide_copies(Schedule& schedule, size_t input_count) {
+  const std::vector<size_t> last_use = last_uses(schedule);
+  const std::set<int> outputs(schedule.outputs.begin(), schedule.outputs.end());
+  std::map<int, int> successors;
+  std::vector<Kernel> kept;
+  for (size_t position = 0; position < schedule.kernels.size(); ++position) {
+    Kernel& kernel = schedule.kernels[position];
+    const int from = kernel.copies ? kernel.arrays[0] : -1;
+    if (from >= static_cast<int>(input_count) && !outputs.contains(from) && last_use[from] == position) {
+      successors[from] = kernel.arrays[1];
+    } else {
+      kept.push_back(std::move(kernel));
+    }
+  }
+  // A successor is younger, so going backwards finds the end of each chain.
+  for (auto link = successors.rbegin(); link != successors.rend(); ++link) {
+    if (successors.contains(link->second)) link->second = successors[link->second];
+  }
+  const auto rename = [&](int& array) { array = successors.contains(array) ? successors[array] : array; };
+  for (Kernel& kernel : kept) {
+    std::ranges::for_each(kernel.arrays, rename);
+    for (auto& [predicate, holds] : kernel.guard) rename(predicate);
+  }
+  schedule.kernels = std::move(kept);
+}
+
 void plan_in_place(Schedule& schedule, const std::vector<Donation>& donations) {
   schedule.commit = schedule.kernels.size();
   if (donations.empty()) return;
   delay_updates(schedule, donations);
   const std::vector<size_t> last_use = last_uses(schedule);
   std::vector<std::optional<size_t>> writer(schedule.arrays.size());
-  for (size_t kernel = 0; kernel < schedule.kernels.size(); ++kernel) {
+  for (size_t kernel = schedule.kernels.size(); kernel-- > 0;) {  // the first counts: the others only change it
     for (const int array : written_arrays(schedule.kernels[kernel])) writer[array] = kernel;
   }
   std::set<int> taken(schedule.outputs.begin(), schedule.outputs.end());

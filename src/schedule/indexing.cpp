@@ -104,7 +104,7 @@ Element loop_element(const UOps& shape) {
 
 Element source_element(const UOp& node, const Element& element, size_t source) {
   if (node[source].rank() == 0) return {{}, boolean(true)};
-  if (is_elementwise(node.op()) || node.is(Op::Get)) return element;
+  if (!is_view(node.op()) && !node.is(Op::Concat)) return element;
   const bool partial = node.is(Op::Pad) || node.is(Op::Concat);
   return normalized(source_indices(node, element.indices, source),
                     partial ? element.needed & is_inside(node, element, source) : element.needed);

@@ -15,7 +15,7 @@ struct Element {
 /// The element that a kernel's own loops select: axis i has the Range with id i, or 0 if its extent is 1.
 Element loop_element(const uop::UOps& shape);
 
-/// What `element` of a view, a Concat, a Get or an elementwise node reads from its data source number `source`.
+/// What `element` of a view, a Concat, or a node that moves nothing reads from its data source number `source`.
 Element source_element(const uop::UOp& node, const Element& element, size_t source);
 
 /// For Pad and Concat: whether `element` lies within that source.

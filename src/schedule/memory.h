@@ -8,6 +8,9 @@ namespace mind::schedule {
 /// For each array, the last kernel that touches it.
 std::vector<size_t> last_uses(const Schedule& schedule);
 
+/// Where an intermediate is copied only to be changed, and nothing reads it afterwards, it is changed where it lies.
+void elide_copies(Schedule& schedule, size_t input_count);
+
 /// Moves the kernels that write donated outputs to the end, and accepts each donation that is then safe.
 void plan_in_place(Schedule& schedule, const std::vector<Donation>& donations);
 

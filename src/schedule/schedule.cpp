@@ -24,6 +24,7 @@ Schedule schedule(const Request& request, const Target& target, const Observer& 
   graph = checked("split_reductions", split_reductions(graph, target));
 
   Schedule result = emit_kernels(request.inputs, graph.sources(), fuse(graph.sources()));
+  elide_copies(result, request.inputs.size());
   plan_in_place(result, request.donations);
   plan_arena(result, request.inputs.size());
   return result;

@@ -34,11 +34,16 @@ struct Array {
 };
 
 /// Slots are the kernel's own, so that equal work in different places is the same node, and is compiled once.
+/// The body of a user's kernel is a Foreign node on Buffers, Numbers and the request's Symbols.
 struct Kernel {
   uop::UOp body;
   std::vector<int> arrays;   // for each Buffer slot
   std::vector<int> numbers;  // for each Number slot, the request's
   uop::UOps symbols;         // likewise
+  /// Bool arrays, to be tested in order, and what each must hold for the kernel to run. They are among `arrays` too.
+  std::vector<std::pair<int, bool>> guard = {};
+  /// Whether it only copies its first array to its second, and so has nothing to do once they are the same memory.
+  bool copies = false;
 };
 
 struct Schedule {

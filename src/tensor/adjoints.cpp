@@ -4,6 +4,7 @@
 #include <array>
 #include <numbers>
 
+#include "mind/error.h"
 #include "tensor/composite.h"
 #include "tensor/formulas.h"
 #include "tensor/reduction.h"
@@ -17,8 +18,9 @@ namespace {
 using namespace uop;
 
 const CompositeKind& kind_of(const UOp& composite) {
-  const std::array kinds{&relu_kind,    &logit_kind,   &recurrence_kind,  &cumprod_kind,    &logcumsumexp_kind,
-                         &sigmoid_kind, &softmax_kind, &log_softmax_kind, &label_loss_kind, &convolution_kind};
+  const std::array kinds{&gate_kind,        &relu_kind,         &logit_kind,      &recurrence_kind,
+                         &cumprod_kind,     &logcumsumexp_kind, &sigmoid_kind,    &softmax_kind,
+                         &log_softmax_kind, &label_loss_kind,   &convolution_kind};
   return **std::ranges::find(kinds, composite.as<Named>().name, &CompositeKind::name);
 }
 
@@ -167,6 +169,12 @@ UOp reduce_adjoint(const UOp& y, const UOp& gradient) {
   }
 }
 
+UOp scatter_adjoint(const UOp& y, const UOp& g, size_t source) {
+  const Update update = y.as<Update>();
+  if (source > 0) return make(Op::Gather, {g, y[1]}, Along{update.axis});
+  return update.kind == Update::add ? g : scatter(g, y[1], filled(y[1].shape(), g.dtype(), 0), update);
+}
+
 UOp concat_adjoint(const UOp& y, const UOp& g, size_t source) {
   const int axis = y.as<Along>().axis;
   UOp start = index(0);
@@ -178,9 +186,11 @@ UOp concat_adjoint(const UOp& y, const UOp& g, size_t source) {
 
 std::span<const UOp> differentiable_sources(const UOp& node) {
   if (!is_float(node.dtype()) || node.is(Op::Detach)) return {};
-  if (node.is(Op::Composite)) return std::span(node.sources()).subspan(1);
+  if (node.is(Op::Composite) || node.is(Op::Cond)) return std::span(node.sources()).subspan(1);
+  if (node.is(Op::Derivative)) return node[1].sources();
+  if (node.is(Op::Get) && node[0].is(Op::Foreign)) return data_sources(node[0]);
   if (node.is(Op::Get)) return data_sources(node[0]).first(1);
-  return node.is(Op::Pad) ? data_sources(node).first(1) : data_sources(node);
+  return node.is(Op::Pad) || node.is(Op::Await) ? data_sources(node).first(1) : data_sources(node);
 }
 
 UOp adjoint(const UOp& node, const UOp& gradient, size_t source) {
@@ -189,16 +199,19 @@ UOp adjoint(const UOp& node, const UOp& gradient, size_t source) {
   const int last = node.rank() - 1;
   switch (node.op()) {
     case Op::Composite: return kind_of(node).adjoint(node, gradient, source);
+    case Op::Cond: return gate_kind(gradient, {gradient, node[0]}, {source == 0});
     case Op::Concat: return concat_adjoint(node, gradient, source);
     case Op::Contract:
       return source == 0 ? contract(gradient, transpose(node[1])) : contract(transpose(node[0]), gradient);
     case Op::Gather:
-      return make(Op::Scatter, {filled(node[0].shape(), node.dtype(), 0), node[1], gradient}, node->payload);
-    case Op::Scatter: return source == 0 ? gradient : make(Op::Gather, {gradient, node[1]}, node->payload);
+      return scatter(filled(node[0].shape(), node.dtype(), 0), node[1], gradient, {node.as<Along>().axis, Update::add});
+    case Op::Scatter: return scatter_adjoint(node, gradient, source);
     case Op::Get:
+      if (node[0].is(Op::Foreign))
+        throw Error("grad: a Kernel has no gradient; give its result one with custom_grad()");
       return node[0].is(Op::Scan) ? flip(scan(node[0][0], {flip(gradient, last)})[0], last)
                                   : reduce_adjoint(node, gradient);
-    default: return gradient;  // Mark
+    default: return gradient;  // Mark, Await
   }
 }
 

@@ -130,7 +130,7 @@ Tensor one_hot(const Tensor& labels, const Dim& classes, DType dtype) {
   shape.push_back(count);
   check_size("one_hot", shape);
   const UOp label = as_indices(given);
-  report_unless_in_range(Indexing::one_hot, (label < 0) | (label >= cast(count, i64)), count, device_of(given));
+  report_unless_in_range("one_hot", (label < 0) | (label >= cast(count, i64)), count, device_of(given));
   const UOp hot = equal(broadcast(reshape(label, column), shape), positions(shape, given.rank(), i64));
   return result("one_hot", cast(hot, dtype));
 }

@@ -1,8 +1,9 @@
 #include "tensor/faults.h"
 
 #include <algorithm>
-#include <array>
+#include <map>
 
+#include "support/hash.h"
 #include "tensor/check.h"
 #include "tensor/realize.h"
 #include "tensor/reduction.h"
@@ -13,8 +14,22 @@ namespace {
 
 using namespace uop;
 
-/// The flag holds the operation in this many low bits, and above them the extent that was exceeded.
-constexpr int operation_bits = 8;
+/// The flag holds a hash of the operation's name in this many low bits, and above them the extent that was exceeded.
+constexpr int operation_bits = 20;
+
+/// Guarded by `lock_cells`.
+std::map<int64_t, std::string>& operation_names() {
+  static auto& names = *new std::map<int64_t, std::string>;
+  return names;
+}
+
+/// The same in every process, as kernels hold it; and never 0.
+int64_t code_of(const char* operation) {
+  const auto code = static_cast<int64_t>(support::digest(operation).low % (1 << operation_bits)) | 1;
+  const auto lock = lock_cells();
+  operation_names().try_emplace(code, operation);
+  return code;
+}
 
 /// Null if it is known to be clear.
 UOp current_flag(device::Device& device) {
@@ -26,16 +41,11 @@ UOp current_flag(device::Device& device) {
 }
 
 [[noreturn]] void throw_fault(int64_t code) {
-  constexpr std::array names{"", "take", "gather", "cross_entropy", "assign_slice", "one_hot", "multinomial"};
-  const auto operation = static_cast<Indexing>(code % (1 << operation_bits));
-  if (operation == Indexing::multinomial) {
-    throw IndexError(
-        "multinomial: a row has a weight that is negative or not finite, or too few that are positive; assignments "
-        "since then were not applied");
-  }
-  const bool label = operation == Indexing::cross_entropy || operation == Indexing::one_hot;
+  const auto lock = lock_cells();
+  const std::string& operation = operation_names()[code % (1 << operation_bits)];
+  const bool is_loss = operation == "cross_entropy" || operation.ends_with("loss");
   fail<IndexError>("{}: {} is out of range for an axis of extent {}; assignments since then were not applied",
-                   names.at(static_cast<size_t>(operation)), label ? "a label" : "an index", code >> operation_bits);
+                   operation, is_loss ? "a label" : "an index", code >> operation_bits);
 }
 
 }  // namespace
@@ -53,12 +63,17 @@ FaultFlag fault_flag(device::Device& device) {
       FaultFlag{&device, Access::tensor(std::make_shared<TensorState>(TensorState{clear})), clear});
 }
 
+bool is_fault_flag(const TensorState& state) {
+  const auto is_this = [&](const FaultFlag& fault) { return Access::state(fault.flag).get() == &state; };
+  return std::ranges::any_of(thread_state().faults, is_this);
+}
+
 UOp as_indices(const UOp& integers) {
   return cast(integers.dtype() == u64 ? minimum(integers, uint64_t{1} << 62) : integers, i64);
 }
 
-void report_unless_in_range(Indexing operation, const UOp& out_of_range, const UOp& extent, device::Device& device) {
-  const UOp code = cast(extent * (1 << operation_bits) + static_cast<int>(operation), i64);
+void report_unless_in_range(const char* operation, const UOp& out_of_range, const UOp& extent, device::Device& device) {
+  const UOp code = cast(minimum(extent, INT64_MAX >> operation_bits) * (1 << operation_bits) + code_of(operation), i64);
   const UOp raised = where(reduce_all(Op::Or, out_of_range), code, 0);
   const UOp earlier = current_flag(device);
   rebind(fault_flag(device).flag, earlier ? where(equal(earlier, 0), raised, earlier) : raised);
@@ -66,7 +81,13 @@ void report_unless_in_range(Indexing operation, const UOp& out_of_range, const U
 
 UOp unless_faulted(const UOp& wanted, const UOp& old) {
   const UOp flag = current_flag(device_of(old));
-  return flag ? where(equal(flag, 0), wanted, old) : wanted;
+  if (!flag) return wanted;
+  auto lock = lock_cells();
+  const UOp change = cell_of(wanted).definition;
+  lock.unlock();
+  // Withholding the updates costs less than choosing each element, and lets them be made in place.
+  if (!change || !change.is(Op::Scatter) || change[0] != old) return where(equal(flag, 0), wanted, old);
+  return change.with({old, where(equal(flag, 0), change[1], -1), change[2]});
 }
 
 void throw_faults() {

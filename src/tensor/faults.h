@@ -7,15 +7,15 @@
 
 namespace mind::detail {
 
-enum class Indexing : uint8_t { take = 1, gather, cross_entropy, assign_slice, one_hot, multinomial };
-
 FaultFlag fault_flag(device::Device& device);
+
+bool is_fault_flag(const TensorState& state);
 
 /// Integers as i64. A u64 that is too large for that stays out of range.
 UOp as_indices(const UOp& integers);
 
 /// Raises the flag if any element of `out_of_range` is true.
-void report_unless_in_range(Indexing operation, const UOp& out_of_range, const UOp& extent, device::Device& device);
+void report_unless_in_range(const char* operation, const UOp& out_of_range, const UOp& extent, device::Device& device);
 
 /// `wanted`, or `old` if there has been a fault on its device. Both are Values.
 UOp unless_faulted(const UOp& wanted, const UOp& old);

@@ -18,9 +18,6 @@ using namespace uop;
 
 namespace {
 
-/// By the identity of a tensor; null until something flows to it.
-using Totals = std::unordered_map<uint64_t, UOp>;
-
 void accumulate(UOp& total, const UOp& term) { total = total ? total + term : term; }
 
 /// Which tensor the node is, or 0.
@@ -29,8 +26,10 @@ uint64_t identity_of(const UOp& node) {
   return node.is(Op::Value) && cell_of(node).parameter ? cell_of(node).tensor : 0;
 }
 
-void backpropagate(const UOp& loss, Totals& wanted) {
-  UOps order = topological_order(loss);
+}  // namespace
+
+void detail::backpropagate(const UOp& root, const UOp& seed, Totals& wanted) {
+  UOps order = topological_order(root);
   UOpSet leads_there;
   std::erase_if(order, [&](const UOp& node) {
     const auto leads = [&](const UOp& source) { return leads_there.contains(source); };
@@ -39,20 +38,20 @@ void backpropagate(const UOp& loss, Totals& wanted) {
     return false;
   });
 
-  UOpMap<UOp> flowing{{loss, filled(loss.shape(), loss.dtype(), 1)}};
+  UOpMap<UOp> flowing{{root, seed}};
   std::ranges::reverse(order);
   for (const UOp& node : order) {
     const UOp gradient = flowing[node];
     if (!gradient) continue;
     if (const auto total = wanted.find(identity_of(node)); total != wanted.end()) accumulate(total->second, gradient);
     const std::span<const UOp> sources = differentiable_sources(node);
+    const UOp stated = node.is(Op::Derivative) ? substitute(node[2], {{node[3], gradient}}) : UOp();
     for (size_t i = 0; i < sources.size(); ++i) {
-      if (leads_there.contains(sources[i])) accumulate(flowing[sources[i]], adjoint(node, gradient, i));
+      if (!leads_there.contains(sources[i])) continue;
+      accumulate(flowing[sources[i]], stated ? stated[i] : adjoint(node, gradient, i));
     }
   }
 }
-
-}  // namespace
 
 std::vector<Tensor> detail::gradients(const char* operation, const Tensor& loss, const std::vector<Tensor>& wrt) {
   const UOp value = graph_of(loss);
@@ -77,7 +76,7 @@ std::vector<Tensor> detail::gradients(const char* operation, const Tensor& loss,
   const UOp graph = recall(value);
   lock.unlock();
   if (const Trace* trace = thread_state().trace) trace->check_captured_history(graph, targets);
-  backpropagate(graph, totals);
+  backpropagate(graph, filled(graph.shape(), graph.dtype(), 1), totals);
 
   std::vector<Tensor> results;
   for (const UOp& target : targets) {

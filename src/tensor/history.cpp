@@ -45,6 +45,16 @@ UOp remembered(const UOp& node) {
 
 }  // namespace
 
+UOp opened_since(uint64_t start, const UOp& graph) {
+  const auto lock = lock_cells();
+  return rewrite(graph, [&](const UOp& node) {
+    if (!node.is(Op::Value)) return UOp();
+    const Cell& cell = cell_of(node);
+    if (cell.serial < start || !cell.definition || cell.parameter) return UOp();
+    return cell.tracked ? opened(node) : make(Op::Detach, {cell.definition});
+  });
+}
+
 void record_histories(const UOps& values) {
   UOps tracked, definitions;
   for (const UOp& value : values) {

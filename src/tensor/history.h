@@ -6,7 +6,11 @@
 
 namespace mind::detail {
 
-// The caller of each holds `lock_cells`.
+/// The graph with the lazy Values that were made after serial number `start` spelled out, so that its leaves are what
+/// entered from outside.
+UOp opened_since(uint64_t start, const UOp& graph);
+
+// The caller of each of the others holds `lock_cells`.
 
 /// Gives each tracked Value its history. Call it before their definitions are dropped.
 void record_histories(const UOps& values);

@@ -145,7 +145,7 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& labels, const CrossEntr
   }
   rows.push_back(index(1));
   const UOp label = reshape(as_indices(targets), rows), counts = ~equal(label, ignored_label);
-  report_unless_in_range(Indexing::cross_entropy, counts & ((label < 0) | (label >= cast(classes, i64))), classes,
+  report_unless_in_range("cross_entropy", counts & ((label < 0) | (label >= cast(classes, i64))), classes,
                          device_of(given));
   return finish(uop::where(counts, label_losses(x, label), 0), reduce_all(Op::Add, cast(counts, i64)));
 }

@@ -26,6 +26,9 @@ void run_plan(UOps values, device::Device& device) {
   const Snapshot snapshot(std::move(values), Snapshot::Starts::variable);
   lock.unlock();
 
+  if (std::ranges::count(snapshot.arguments().inputs, nullptr, &exec::Arguments::Input::storage) > 0) {
+    throw Error("custom_grad: what depends on the gradient that `backward` is given has no value, and cannot be read");
+  }
   exec::Context& context = current_context();
   const support::Digest key = snapshot.key(device);
   std::shared_ptr<const exec::Plan> plan = context.find_plan(key);
@@ -58,6 +61,44 @@ void compute_only(const UOps& values) {
   }
   for (auto& [device, group] : by_device) run_plan(std::move(group), *device);
 }
+
+/// Notes the thread's assignments while it lives, and then undoes those that were not committed.
+class Journal {
+ public:
+  explicit Journal(bool rehearsing)
+      : outer_(std::exchange(thread_.journal, &entries_)),
+        was_rehearsing_(std::exchange(thread_.rehearsing, rehearsing)) {}
+  Journal(const Journal&) = delete;
+  Journal& operator=(const Journal&) = delete;
+
+  ~Journal() {
+    thread_.journal = outer_;
+    thread_.rehearsing = was_rehearsing_;
+    const auto lock = lock_cells();
+    for (; !entries_.empty(); entries_.pop_back()) reinstate(entries_.back().state->value = entries_.back().value);
+  }
+
+  void commit() {
+    if (outer_ != nullptr) outer_->insert(outer_->end(), entries_.begin(), entries_.end());
+    entries_.clear();
+  }
+
+  Changes outcome() const {
+    Changes changes;
+    std::unordered_set<const TensorState*> seen;
+    const auto lock = lock_cells();
+    for (const auto& [state, old] : entries_) {
+      if (seen.insert(state.get()).second) changes.push_back({state, state->value});
+    }
+    return changes;
+  }
+
+ private:
+  ThreadState& thread_ = thread_state();
+  Changes entries_;
+  Changes* outer_;
+  bool was_rehearsing_;
+};
 
 /// Empties the list first: what fails to compute stays lazy, and must not fail every later computation too.
 UOps take_values(std::vector<std::weak_ptr<TensorState>>& waiting) {
@@ -128,22 +169,19 @@ void rebind(const Tensor& tensor, const UOp& definition) {
   const auto lock = lock_cells();
   if (thread.journal != nullptr) thread.journal->push_back({state, state->value});
   replace_value(*state, std::move(cell));
-  if (thread.trace == nullptr) thread.assigned.push_back(state);
+  if (thread.trace == nullptr && !thread.rehearsing) thread.assigned.push_back(state);
+}
+
+Changes rehearse(const std::function<void()>& work) {
+  Journal journal(true);
+  work();
+  return journal.outcome();
 }
 
 void all_or_nothing(const std::function<void()>& work) {
-  Journal journal;
-  Journal* const outer = std::exchange(thread_state().journal, &journal);
-  try {
-    work();
-  } catch (...) {
-    thread_state().journal = outer;
-    const auto lock = lock_cells();
-    for (; !journal.empty(); journal.pop_back()) reinstate(journal.back().state->value = journal.back().old);
-    throw;
-  }
-  thread_state().journal = outer;
-  if (outer != nullptr) outer->insert(outer->end(), journal.begin(), journal.end());
+  Journal journal(thread_state().rehearsing);
+  work();
+  journal.commit();
 }
 
 }  // namespace detail
@@ -166,7 +204,8 @@ void Tensor::assign(const Tensor& value) const& {
   }
   // A second assignment starts a new step. Computing the last one now keeps the graph from growing with each.
   const auto is_this = [&](const std::weak_ptr<TensorState>& waiting) { return waiting.lock() == state_; };
-  if (current_trace_id() == 0 && std::ranges::any_of(thread_state().assigned, is_this)) compute({});
+  if (current_trace_id() == 0 && !thread_state().rehearsing && std::ranges::any_of(thread_state().assigned, is_this))
+    compute({});
   rebind(*this, unless_faulted(wanted, old));
 }
 

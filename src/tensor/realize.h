@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "tensor/access.h"
+#include "tensor/thread_state.h"
 
 namespace mind::detail {
 
@@ -22,6 +23,9 @@ void replace_value(TensorState& state, std::shared_ptr<Cell> cell);
 
 /// `assign`, with no checks, and whatever faults there may have been.
 void rebind(const Tensor& tensor, const UOp& definition);
+
+/// Runs `work`, undoes its assignments, and returns the last Value that it gave each tensor.
+Changes rehearse(const std::function<void()>& work);
 
 /// If `work` throws, the tensors that it assigned get their old values back.
 void all_or_nothing(const std::function<void()>& work);

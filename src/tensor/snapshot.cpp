@@ -14,7 +14,7 @@ using namespace uop;
 constexpr int oldest_generation = 3;
 
 bool is_lazy(const UOp& node) { return node.is(Op::Value) && cell_of(node).definition; }
-bool is_transparent(const UOp& node) { return node.is(Op::Mark) || node.is(Op::Detach); }
+bool is_transparent(const UOp& node) { return node.is(Op::Mark) || node.is(Op::Detach) || node.is(Op::Derivative); }
 
 /// The greatest start that would fit, for a slice whose extents are constants.
 int64_t last_start(const UOp& slice) {
@@ -41,7 +41,7 @@ bool Snapshot::has_variable_start(const UOp& node) const {
 }
 
 std::span<const UOp> Snapshot::listed_sources(const UOp& node) const {
-  return std::span(node.sources()).first(has_variable_start(node) ? 1 : node.sources().size());
+  return std::span(node.sources()).first(has_variable_start(node) || is_transparent(node) ? 1 : node.sources().size());
 }
 
 void Snapshot::walk(const UOp& root) {

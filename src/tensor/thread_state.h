@@ -21,18 +21,20 @@ struct FaultFlag {
   UOp clear;
 };
 
-/// Assignments that may have to be undone, in order.
-struct JournalEntry {
+struct Change {
   std::shared_ptr<TensorState> state;
-  UOp old;
+  UOp value;
 };
-using Journal = std::vector<JournalEntry>;
+using Changes = std::vector<Change>;
 
 struct ThreadState {
   /// Innermost last. One that has expired belonged to a Scope that is gone.
   std::vector<std::weak_ptr<Runtime>> runtimes;
   Trace* trace = nullptr;
-  Journal* journal = nullptr;
+  /// The old values of assignments that may have to be undone, in order.
+  Changes* journal = nullptr;
+  /// Whether they are sure to be, so that nothing should compute them.
+  bool rehearsing = false;
   Modes modes;
   /// Tensors that are still to be computed, by the next computation: new parameters first, by themselves, so that
   /// initialisation stays out of the plan of a first step; assignments along with it, to share its work.

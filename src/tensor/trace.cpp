@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "tensor/faults.h"
 #include "tensor/history.h"
 #include "tensor/snapshot.h"
 #include "tensor/thread_state.h"
@@ -70,8 +71,7 @@ std::shared_ptr<TensorState> Trace::local(const Tensor& tensor) {
     known = stand_ins_[arguments_[argument]].local;
   }
   if (known) return known;
-  const auto is_this = [&](const FaultFlag& fault) { return Access::state(fault.flag) == real; };
-  const bool is_flag = std::ranges::any_of(thread_state().faults, is_this);
+  const bool is_flag = is_fault_flag(*real);
   if (!is_flag) recording_.tensors.push_back(real);
   const Origin origin = is_flag ? Origin{Origin::fault_flag} : Origin{Origin::capture, recording_.tensors.size() - 1};
   return known = stand_in(real, value_now(*real).shape(), origin, nullptr);

@@ -163,6 +163,7 @@ Type infer_type(Op op, Type given, const UOps& sources, const Payload& payload) 
     case Op::Range:
     case Op::Place: return index_type;
     case Op::Get: return slot_type(sources[0], std::get<Slot>(payload).index);
+    case Op::Cond:
     case Op::If: return sources[1].type();
     case Op::Load:
     case Op::Splat: return {sources[0].dtype(), given.lanes};
@@ -172,6 +173,8 @@ Type infer_type(Op op, Type given, const UOps& sources, const Payload& payload) 
     case Op::Gather:
     case Op::Scatter:
     case Op::Contract:
+    case Op::Await:
+    case Op::Derivative:
     case Op::Composite:
     case Op::Mark:
     case Op::Detach:
@@ -198,8 +201,13 @@ UOp infer_shape(const Node& node) {
     case Op::Reshape:
     case Op::Expand: return unless_scalar(sources.back());
     case Op::Gather:
+    case Op::Cond:
     case Op::Scan: return sources[1]->shape;
+    case Op::Foreign: return {};
     case Op::Get:
+      return (sources[0].is(Op::Foreign) ? sources[0][std::get<Slot>(node.payload).index + 1] : sources[0])->shape;
+    case Op::Await:
+    case Op::Derivative:
     case Op::Scatter:
     case Op::Composite:
     case Op::Mark:

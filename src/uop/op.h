@@ -41,10 +41,14 @@ namespace mind::uop {
   X(Iota)       /* (extent): 0, 1, 2 and so on */                                                                     \
   X(Concat)     /* (parts...){Along} */                                                                               \
   X(Gather)     /* (x, indices){Along}: shaped as the indices, which are clamped to the axis */                       \
-  X(Scatter)    /* (base, indices, updates){Along}: adds the updates in order; skips indices out of range */          \
+  X(Scatter)    /* (base, indices, updates){Update}: applies the updates in order; skips indices out of range */      \
   X(Reduce)     /* (combiner, xs...){Order}: over the last axis */                                                    \
   X(Scan)       /* (combiner, xs...): inclusive, along the last axis, in sequence */                                  \
   X(Contract)   /* (a, b): [..., M, K] with [..., K, N] */                                                            \
+  X(Cond)       /* (predicate, then, else): computes only the side that the scalar chooses */                         \
+  X(Await)      /* (x, causes...): equals x, once the causes are in memory */                                         \
+  X(Foreign)    /* (grid, arguments...){Routine}: a user's kernel. Get gives an argument as the call leaves it */     \
+  X(Derivative) /* (x, inputs, gradients, seed): equals x; the inputs' gradients are in terms of x's, `seed` */       \
   X(Composite)  /* (body, inputs...){Named}: equals its body, and may have a gradient of its own */                   \
   X(Mark)       /* (x){Serial}: equals x, and tells `grad` which tensor it was */                                     \
   X(Detach)     /* (x): equals x, and stops gradients */                                                              \

@@ -71,6 +71,23 @@ struct Sliding {
   auto fields() const { return std::tie(axis, size, stride, dilation); }
 };
 
+struct Update {
+  int axis;
+  /// `place` replaces too, and promises that no two indices are equal.
+  enum Kind : uint8_t { add, replace, place } kind;
+  auto fields() const { return std::tie(axis, kind); }
+};
+
+struct Routine {
+  enum class Passing : uint8_t { value, read, written };
+  std::string name;
+  /// In the device's language, with an entry called `name`. If it is empty, the function at `address` is called.
+  std::string source;
+  uint64_t address;
+  std::vector<Passing> passing;
+  auto fields() const { return std::tie(name, source, address, passing); }
+};
+
 /// Which of the orders of uop/order.h a Reduce follows.
 struct Order {
   enum Kind : uint8_t { blocked, sequential } kind;
@@ -131,7 +148,7 @@ struct Nothing {
 };
 
 using Payload = std::variant<Nothing, Literal, Slot, Serial, Variable, Identity, Along, Permutation, Stride, Sliding,
-                             Order, Named, Binding, Allocation, Axis, Position>;
+                             Order, Named, Binding, Allocation, Axis, Position, Update, Routine>;
 
 uint64_t hash_of(const Payload& payload);
 

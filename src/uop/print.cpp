@@ -18,6 +18,9 @@ std::string show(Role role) { return std::array{"parallel", "ordered", "product"
 std::string show(Space space) { return std::array{"thread", "workgroup"}.at(size_t(space)); }
 std::string show(Order::Kind order) { return std::array{"blocked", "sequential"}.at(order); }
 
+std::string show(Update::Kind update) { return std::array{"add", "replace", "place"}.at(update); }
+std::string show(Routine::Passing passing) { return std::array{"value", "read", "written"}.at(size_t(passing)); }
+
 std::string show(Mode mode) {
   return std::array{"serial", "peeled", "unrolled", "vector", "shard", "thread_x", "thread_y"}.at(size_t(mode));
 }
@@ -26,12 +29,12 @@ std::string show(Position::Kind place) {
   return std::array{"core_id", "core_count", "block", "thread_x", "thread_y"}.at(place);
 }
 
+std::string show(const auto& field) { return text("{}", field); }
+
 template <class T>
 std::string show(const std::vector<T>& items) {
-  return text("[{}]", join(items));
+  return text("[{}]", join(items, ", ", [](const T& item) { return show(item); }));
 }
-
-std::string show(const auto& field) { return text("{}", field); }
 
 std::string show_payload(const Payload& payload) {
   const auto all = [](const auto&... fields) { return std::vector<std::string>{show(fields)...}; };

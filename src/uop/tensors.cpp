@@ -121,10 +121,11 @@ std::span<const UOp> data_sources(const UOp& node) {
     case Op::Value:
     case Op::Input:
     case Op::Iota: return {};
+    case Op::Foreign:
     case Op::Reduce:
     case Op::Scan: return all.subspan(1);
     case Op::Pad: return all.first(2);
-    default: return is_view(node.op()) || node.is(Op::Composite) ? all.first(1) : all;
+    default: return is_view(node.op()) || node.is(Op::Composite) || node.is(Op::Derivative) ? all.first(1) : all;
   }
 }
 

@@ -31,6 +31,10 @@ UOps reduce(const UOp& combiner, const UOps& values, Order order = {Order::block
 UOps scan(const UOp& combiner, const UOps& values);
 inline UOp contract(const UOp& a, const UOp& b) { return make(Op::Contract, {a, b}); }
 
+inline UOp scatter(const UOp& base, const UOp& indices, const UOp& updates, Update update) {
+  return make(Op::Scatter, {base, indices, updates}, update);
+}
+
 UOp elements_of(const UOp& x);
 /// The sources that hold data, as against extents and combiners.
 std::span<const UOp> data_sources(const UOp& node);

@@ -48,6 +48,10 @@ Fault check_tensor(const UOp& node) {
     case Op::Pad: return node[1].dtype() == node.dtype() && node[1].rank() == 0 ? nullptr : "the fill doesn't fit";
     case Op::Gather:
     case Op::Scatter: return node[1].dtype() == i64 && node[1].rank() == node[0].rank() ? nullptr : "bad indices";
+    case Op::Cond: {
+      const bool alike = node[1].type() == node[2].type() && node[1].shape() == node[2].shape();
+      return alike && node[0].dtype() == bool_ && node[0].rank() == 0 ? nullptr : "sides differ, or a bad predicate";
+    }
     case Op::Reduce:
     case Op::Scan: {
       const UOps values(node.sources().begin() + 1, node.sources().end());

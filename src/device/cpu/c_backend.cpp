@@ -49,9 +49,10 @@ Command compile_command(const path& compiler, [[maybe_unused]] const uop::Target
 }
 
 /// Asked to link as well, clang starts a second copy of itself, which takes longer than a small kernel does.
+/// Symbolic binding keeps a function of the process from standing in for a user's of the same name.
 Command link_command(const path& compiler) {
-  if (auto linker = support::find_program("ld")) return {*linker, "-shared"};
-  return {compiler, "-shared", "-nostdlib"};
+  if (auto linker = support::find_program("ld")) return {*linker, "-shared", "-Bsymbolic"};
+  return {compiler, "-shared", "-nostdlib", "-Wl,-Bsymbolic"};
 }
 
 /// Stands in for the version, which only running the program would tell.

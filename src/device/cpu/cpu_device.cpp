@@ -61,6 +61,10 @@ class CpuDevice final : public Device {
 
   const Backend& backend(const std::string& name, const std::string& compiler) override {
     check_backend_name(name);
+    return source_backend(compiler);
+  }
+
+  const Backend& source_backend(const std::string& compiler) override {
     const std::lock_guard lock(mutex_);
     std::unique_ptr<Backend>& backend = backends_by_compiler_[compiler];
     if (!backend) backend = make_c_backend(compiler);

@@ -2,6 +2,7 @@
 
 #include "device/allocator.h"
 #include "device/cuda/context.h"
+#include "device/cuda/nvrtc.h"
 #include "device/cuda/ptx_backend.h"
 #include "mind/error.h"
 #include "support/environment.h"
@@ -74,11 +75,13 @@ class CudaDevice final : public Device {
     return *ptx_;
   }
 
+  const Backend& source_backend(const std::string& /*compiler*/) override { return *nvrtc_; }
+
  private:
   const std::string name_;
   const Context context_;
   CachingAllocator allocator_{memory_of(context_, name_)};
-  const std::unique_ptr<Backend> ptx_ = make_ptx_backend(context_);
+  const std::unique_ptr<Backend> ptx_ = make_ptx_backend(context_), nvrtc_ = make_nvrtc_backend(*ptx_);
 };
 
 }  // namespace

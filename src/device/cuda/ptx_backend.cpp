@@ -1,5 +1,6 @@
 #include "device/cuda/ptx_backend.h"
 
+#include <algorithm>
 #include <vector>
 
 #include "mind/error.h"
@@ -35,12 +36,17 @@ class PtxKernel final : public Kernel {
   }
 
   void launch(const Launch& launch) const override {
-    if (launch.shards > INT32_MAX) support::fail<LimitError>("a grid of {} workgroups is too large", launch.shards);
+    const auto [workgroups, threads, shared_bytes] =
+        launch.grid != nullptr ? *launch.grid : Grid{{launch.shards, 1, 1}, {workgroup_[0], workgroup_[1], 1}, 0};
+    if (std::max({std::ranges::max(workgroups), std::ranges::max(threads), shared_bytes}) > INT32_MAX) {
+      support::fail<LimitError>("a grid of [{}] workgroups of [{}] threads is too large", support::join(workgroups),
+                                support::join(threads));
+    }
     std::vector<void*> parameters;
     parameters.reserve(launch.slots.size());
     for (const uint64_t& slot : launch.slots) parameters.push_back(const_cast<uint64_t*>(&slot));
-    ContextScope(context_)->launch(function_, launch.shards, 1, 1, workgroup_[0], workgroup_[1], 1, 0, context_.stream,
-                                   parameters.data(), nullptr);
+    ContextScope(context_)->launch(function_, workgroups[0], workgroups[1], workgroups[2], threads[0], threads[1],
+                                   threads[2], shared_bytes, context_.stream, parameters.data(), nullptr);
   }
 
  private:
