@@ -47,7 +47,7 @@ UOp unary_adjoint(const UOp& y, const UOp& g) {
     case Op::Cosh: return g * unary(Op::Sinh, x);
     case Op::Tanh: return g * (1 - y * y);
     case Op::Asinh: return g / unary(Op::Sqrt, x * x + 1);
-    case Op::Acosh: return g / unary(Op::Sqrt, (x - 1) * (x + 1));
+    case Op::Acosh: return g / unary(Op::Sqrt, x * x - 1);
     case Op::Atanh: return g / ((1 - x) * (1 + x));
     case Op::Erfc: return -2 * std::numbers::inv_sqrtpi * unary(Op::Exp, -(x * x)) * g;
     case Op::Erf: return 2 * std::numbers::inv_sqrtpi * unary(Op::Exp, -(x * x)) * g;

@@ -46,15 +46,20 @@ UOp checked_condition(const char* operation, const Tensor& condition) {
   return test;
 }
 
-/// `a` where `keeps_first(a, b)`, else `b`. The gradient goes to the one that is chosen.
-Tensor choose(const char* operation, const Operand& a, const Operand& b, UOp (*keeps_first)(const UOp&, const UOp&)) {
+/// `pick` returns one of its arguments, and the gradient goes to that one.
+Tensor choose(const char* operation, const Operand& a, const Operand& b, UOp (*pick)(const UOp&, const UOp&)) {
   const Operands pair(operation, {&a, &b});
   pair.forbid_overflow(pair.dtype());
-  return pair.compute(pair.dtype(), [&](const UOp& x, const UOp& y) { return where(keeps_first(x, y), x, y); });
+  return pair.compute(pair.dtype(), pick);
 }
 
-UOp respects_min(const UOp& x, const UOp& min) { return (x >= min) | is_nan(x); }
-UOp respects_max(const UOp& x, const UOp& max) { return (x <= max) | is_nan(x); }
+/// `x` where `inside`, `bound` where `outside`, and else a NaN that passes no gradient.
+UOp bounded(const UOp& x, const UOp& bound, const UOp& inside, const UOp& outside) {
+  return where(inside, x, is_float(x.dtype()) ? where(outside, bound, math::not_a_number) : bound);
+}
+
+UOp at_least(const UOp& x, const UOp& min) { return bounded(x, min, x >= min, x < min); }
+UOp at_most(const UOp& x, const UOp& max) { return bounded(x, max, x <= max, x > max); }
 
 double greatest_finite(DType dtype) {
   if (dtype == f8e4m3) return 448;  // it has no infinity, and uses that exponent too
@@ -123,29 +128,32 @@ Tensor masked_fill(const Tensor& x, const Tensor& mask, const Operand& value) {
   const Operand kept = x;
   const Operands pair("masked_fill", {&value, &kept}, test);
   const std::optional<Scalar>& scalar = Access::number(value);
+  if (scalar && is_integer(x.dtype()) && !std::isfinite(scalar->as<double>())) {
+    fail<DTypeError>("masked_fill: {} cannot hold {}; convert with cast(f32)", name_of(x.dtype()),
+                     scalar->as<double>());
+  }
   const UOp fill = scalar ? checked_fill("masked_fill", *scalar, x.dtype(), device_of(test)) : pair.as(0, x.dtype());
   return pair.finish(where(pair.fitted(test), fill, pair.as(1, x.dtype())));
 }
 
 Tensor fmax(const Operand& a, const Operand& b) {
-  return choose("fmax", a, b, [](const UOp& x, const UOp& y) { return (x >= y) | is_nan(y); });
+  return choose("fmax", a, b, [](const UOp& x, const UOp& y) { return where((x >= y) | is_nan(y), x, y); });
 }
 
 Tensor fmin(const Operand& a, const Operand& b) {
-  return choose("fmin", a, b, [](const UOp& x, const UOp& y) { return (x <= y) | is_nan(y); });
+  return choose("fmin", a, b, [](const UOp& x, const UOp& y) { return where((x <= y) | is_nan(y), x, y); });
 }
 
-Tensor clamp_min(const Tensor& x, const Operand& min) { return choose("clamp_min", x, min, respects_min); }
-Tensor clamp_max(const Tensor& x, const Operand& max) { return choose("clamp_max", x, max, respects_max); }
+Tensor clamp_min(const Tensor& x, const Operand& min) { return choose("clamp_min", x, min, at_least); }
+Tensor clamp_max(const Tensor& x, const Operand& max) { return choose("clamp_max", x, max, at_most); }
 
 Tensor clamp(const Tensor& x, const Operand& min, const Operand& max) {
   const Operand given = x;
   const Operands three("clamp", {&given, &min, &max});
   const DType dtype = three.dtype();
   three.forbid_overflow(dtype);
-  const UOp value = three.wide(0, dtype), low = three.wide(1, dtype), high = three.wide(2, dtype);
-  const UOp raised = where(respects_min(value, low), value, low);
-  return three.finish(cast(where(respects_max(raised, high), raised, high), dtype));
+  const UOp raised = at_least(three.wide(0, dtype), three.wide(1, dtype));
+  return three.finish(cast(at_most(raised, three.wide(2, dtype)), dtype));
 }
 
 Tensor nan_to_num(const Tensor& x, const NanToNumOptions& options) {

@@ -142,7 +142,7 @@ Tensor position_of(const char* operation, Op op, const Tensor& tensor, std::opti
 
 }  // namespace
 
-UOp detail::counting(const UOp& x) { return is_float(x.dtype()) || x.dtype() == u64 ? x : cast(x, i64); }
+UOp detail::counting(const UOp& x) { return is_float(x.dtype()) ? x : cast(x, i64); }
 
 UOp detail::reduce_over(Op op, const UOp& x, std::vector<int> axes) {
   std::ranges::sort(axes);

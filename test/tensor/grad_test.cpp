@@ -44,6 +44,20 @@ void check_gradient(const std::string& name, const Function& function, const Ten
 
 }  // namespace
 
+TEST_CASE("grad: functions that are made of several sides, or have a gradient of their own") {
+  const Runtime runtime(interpreter());
+  const Tensor unit = sample({2, 3}, 1, 0.1, 0.9), wide = sample({2, 3}, 2, -4, 4);
+  CHECK_GRADIENT(unit, exp2(x) + expm1(x) + log2(x) + log10(x) + log1p(x) + erfc(x) + logit(x) + reciprocal(x));
+  CHECK_GRADIENT(unit, tan(x) + asin(x) * acos(x) + atan(x) + sinh(x) * cosh(x) + asinh(x) + acosh(x + 1) + atanh(x));
+  CHECK_GRADIENT(wide,
+                 atan2(x, x[0]) + hypot(x, x[1]) + logaddexp(x, x[0]) + xlogy(x, abs(x[1])) + fmod(x * 3, x[0] + 5));
+  CHECK_GRADIENT(wide, softplus(x) + mish(x) + selu(x) + celu(x, 2) + log_sigmoid(x) + hardswish(x) + softsign(x));
+  CHECK_GRADIENT(zeros({1}, f64), log_sigmoid(x) + logaddexp(x, 0));
+  CHECK_GRADIENT(wide, stddev(x, 1) + norm(x, 2, 1) + norm(x, 2.5, 1));
+  CHECK_GRADIENT(wide, logcumsumexp(x, 1) + cummax(x, 0).values);
+  CHECK_GRADIENT(tensor({{2.0, 0.0, 3.0, 0.5}, {0.0, 1.5, 0.0, 2.0}}).cast(f64), cumprod(x, 1));
+}
+
 TEST_CASE("grad: functions of one tensor") {
   const Runtime runtime(interpreter());
   const Tensor any = sample({5}, 1, -2, 2), positive = sample({5}, 2, 0.2, 3);

@@ -129,11 +129,21 @@ TEST_CASE_TEMPLATE("elementary functions keep their error bounds", F, float, dou
   // The f32 and the f64 that come nearest to a multiple of pi/2.
   inputs.push_back(static_cast<F>(sizeof(F) == 4 ? 16367173 * 0x1p72 : 6381956970095103 * 0x1p797));
   for (int i = 1; i < 1000; ++i) inputs.push_back(static_cast<F>(i * std::numbers::pi / 2));
+  // Where the logarithms have their zeros and poles, sinh overflows, and erfc vanishes.
+  Random random;
+  for (int i = 0; i < 2000; ++i) {
+    const auto near_one = static_cast<F>(1 + std::ldexp(random.uniform(1), -(i % Limits<F>::digits)));
+    inputs.insert(inputs.end(), {near_one, -near_one, static_cast<F>(std::log(Limits<F>::max()) + random.uniform(1)),
+                                 static_cast<F>(std::sqrt(-std::log(Limits<F>::min())) + random.uniform(1))});
+  }
 
   const double loosest = sizeof(F) == 4 ? 2 : 2.5;
-  const Row rows[] = {{Op::Exp, expl, 1},         {Op::Expm1, expm1l, 2},   {Op::Log, logl, 1.5},
-                      {Op::Tanh, tanhl, loosest}, {Op::Erf, erfl, loosest}, {Op::Sin, sinl, 1},
-                      {Op::Cos, cosl, 1}};
+  const Row rows[] = {
+      {Op::Exp, expl, 1},     {Op::Exp2, exp2l, 1},     {Op::Expm1, expm1l, 2},     {Op::Log, logl, 1.5},
+      {Op::Log2, log2l, 1},   {Op::Log10, log10l, 1},   {Op::Log1p, log1pl, 1.5},   {Op::Sin, sinl, 1},
+      {Op::Cos, cosl, 1},     {Op::Tan, tanl, 1.5},     {Op::Asin, asinl, 1.5},     {Op::Acos, acosl, 1.5},
+      {Op::Sinh, sinhl, 2},   {Op::Cosh, coshl, 1.5},   {Op::Tanh, tanhl, loosest}, {Op::Asinh, asinhl, 1.5},
+      {Op::Acosh, acoshl, 2}, {Op::Atanh, atanhl, 1.5}, {Op::Erf, erfl, loosest},   {Op::Erfc, erfcl, 2.5}};
   for (const Row& row : rows) {
     INFO(std::string(name_of(row.op)));
     auto function = unary_function<F>(row.op);
@@ -148,6 +158,15 @@ TEST_CASE_TEMPLATE("functions reach their limits exactly", F, float, double) {
   CHECK(unary_function<F>(Op::Exp)(0) == 1);
   CHECK(unary_function<F>(Op::Cos)(0) == 1);
   CHECK(unary_function<F>(Op::Expm1)(-infinity) == -1);
+  CHECK(unary_function<F>(Op::Cosh)(0) == 1);
+  CHECK(unary_function<F>(Op::Erfc)(0) == 1);
+  CHECK(unary_function<F>(Op::Erfc)(-infinity) == 2);
+  auto exp2 = unary_function<F>(Op::Exp2), log2 = unary_function<F>(Op::Log2), log10 = unary_function<F>(Op::Log10);
+  for (int n = Limits<F>::min_exponent - Limits<F>::digits; n < Limits<F>::max_exponent; ++n) {
+    REQUIRE_AT(exp2(F(n)) == std::ldexp(F(1), n) && log2(std::ldexp(F(1), n)) == F(n), n, 0);
+  }
+  F power = 1;
+  for (int n = 0; n <= 10; ++n, power *= 10) REQUIRE_AT(log10(power) == F(n), n, 0);
   for (const Op op : {Op::Tanh, Op::Erf}) {
     auto function = unary_function<F>(op);
     CHECK(function(infinity) == 1);
@@ -168,6 +187,20 @@ TEST_CASE_TEMPLATE("pow keeps its error bound and the special cases of C", F, fl
 
   for (F x = 2; x < 300; ++x) {
     for (F y = 1, power = x; power < 2 / Limits<F>::epsilon(); ++y, power *= x) REQUIRE_AT(pow(x, y) == power, x, y);
+  }
+}
+
+TEST_CASE_TEMPLATE("atan2 and hypot keep their error bounds and the special cases of C", F, float, double) {
+  auto pairs = edge_pairs<F>();
+  const std::vector<F> values = samples<F>();
+  Random random;
+  for (const F a : values) {
+    pairs.insert(pairs.end(), {{a, 1}, {a, values[random.bits() % values.size()]}, {a, a * F(random.uniform(3))}});
+  }
+  auto atan2 = binary_function<F>(Op::Atan2), hypot = binary_function<F>(Op::Hypot);
+  for (const auto& [a, b] : pairs) {
+    REQUIRE_AT(error_of(atan2(a, b), atan2l(a, b)) < 2, a, b);
+    REQUIRE_AT(error_of(hypot(a, b), hypotl(a, b)) < 1.5, a, b);
   }
 }
 
@@ -206,11 +239,13 @@ TEST_CASE_TEMPLATE("floor division of floats is exact", F, float, double) {
   for (const F a : values) pairs.emplace_back(a, values[random.bits() % values.size()]);
 
   auto divide = binary_function<F>(Op::FloorDiv), modulo = binary_function<F>(Op::Mod);
+  auto fmod = binary_function<F>(Op::Fmod);
   for (const auto& [a, b] : pairs) {
     const auto [quotient, remainder] = float_divmod(a, b);
     const bool beyond_limit = std::abs(a / b) > 0x1p300;
     REQUIRE_AT(same(divide(a, b), quotient), a, b);
     REQUIRE_AT(same(modulo(a, b), remainder) || (beyond_limit && std::isnan(modulo(a, b))), a, b);
+    REQUIRE_AT(same(fmod(a, b), std::fmod(a, b)) || (beyond_limit && std::isnan(fmod(a, b))), a, b);
   }
 }
 
@@ -225,7 +260,7 @@ std::vector<I> integers() {
 
 TEST_CASE_TEMPLATE("floor division of integers never traps", I, int8_t, int32_t, int64_t, uint8_t, uint64_t) {
   const UOp x = operand(dtype_of<I>, 0), y = operand(dtype_of<I>, 1);
-  auto divide = compile<I>(floor_div(x, y)), modulo = compile<I>(x % y);
+  auto divide = compile<I>(floor_div(x, y)), modulo = compile<I>(x % y), fmod = binary_function<I>(Op::Fmod);
   // The evaluator forgives a division that hardware would not, so look at what it is asked to divide by.
   auto divisor = compile<I>(find_all(expand_all(x % y), Op::Rem).at(0)[1]);
   for (const I b : integers<I>()) {
@@ -234,6 +269,7 @@ TEST_CASE_TEMPLATE("floor division of integers never traps", I, int8_t, int32_t,
       const __int128 wide = +a, remainder = b == 0 ? 0 : (wide % b + b) % b;
       const auto quotient = static_cast<I>(b == 0 ? 0 : (wide - remainder) / b);
       REQUIRE_AT(divide(a, b) == quotient && divide_by_constant(a) == quotient && modulo(a, b) == remainder, a, b);
+      REQUIRE_AT(fmod(a, b) == (b == 0 ? 0 : wide % b), a, b);
       REQUIRE_AT(divisor(a, b) != 0 && wide / divisor(a, b) <= Limits<I>::max(), a, b);
     }
   }
@@ -355,12 +391,12 @@ TEST_CASE("expansions keep the type and lanes, and need f64 only for f64") {
   for (const DType dtype : {f8e4m3, bf16, f32, f64, i16, u64, index_type, bool_}) {
     const UOp vector = operand({dtype, 8}, 0), scalar = operand(dtype, 1);
     UOps nodes{cast(vector, i32), cast(vector, f16)};
-    for (const Op op : {Op::Max, Op::FloorDiv, Op::Mod, Op::Pow}) {
+    for (const Op op : {Op::Max, Op::FloorDiv, Op::Mod, Op::Fmod, Op::Pow}) {
       nodes.insert(nodes.end(), {binary(op, vector, scalar), binary(op, scalar, vector)});
     }
     for (const Op op : {Op::Abs, Op::Floor, Op::Ceil, Op::Round}) nodes.push_back(unary(op, vector));
-    for (const Op op : {Op::Exp, Op::Expm1, Op::Log, Op::Sin, Op::Cos, Op::Tanh, Op::Erf}) {
-      if (is_float(dtype)) nodes.push_back(unary(op, vector));
+    for (Op op = Op::Exp; is_float(dtype) && op <= Op::Hypot; op = static_cast<Op>(static_cast<int>(op) + 1)) {
+      nodes.push_back(op <= Op::Erf ? unary(op, vector) : binary(op, scalar, vector));
     }
     for (const UOp& node : nodes) {
       const UOp expanded = expand_all(node);

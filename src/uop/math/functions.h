@@ -3,9 +3,10 @@
 // Subnormals, infinities, NaN and signed zeros behave as in C. No f32 function uses f64. Over the whole range, errors
 // stay below these bounds, in units in the last place. They are measured, not proved, and the tests assert them.
 //
-//          exp  expm1  log  tanh  erf  sin  cos  pow
-//     f32  1    2      1.5  2     2    1    1    1
-//     f64  1    2      1.5  2.5   2.5  1    1    1
+//     1    exp, exp2, log2, log10, sin, cos, pow
+//     1.5  log, log1p, tan, asin, acos, cosh, asinh, atanh, hypot
+//     2    expm1, atan2, sinh, acosh; tanh and erf in f32
+//     2.5  erfc; tanh and erf in f64
 #pragma once
 
 #include "uop/math/floating.h"
