@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(mind VERSION 0.1.0 LANGUAGES CXX)
 
 option(MIND_WERROR "Treat warnings in MIND's own code as errors" OFF)
-option(MIND_BUILD_EXAMPLES "Build the examples, if zlib is found" ${PROJECT_IS_TOP_LEVEL})
+option(MIND_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(MIND_BUILD_BENCHMARKS "Build the benchmarks, if Google Benchmark is found" ${PROJECT_IS_TOP_LEVEL})
 option(MIND_INSTALL "Generate the install rules" ${PROJECT_IS_TOP_LEVEL})
 

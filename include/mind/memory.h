@@ -33,9 +33,9 @@ struct BlobOptions {
 
 /// Wraps the caller's memory, which must be aligned to one element, without a copy. MIND never writes to it.
 ///
-/// The caller may: each read of this tensor, and each call of a traced function, sees the memory as it is then. A
-/// tensor derived from it sees the memory as it is when that tensor is computed, so `realize` what you keep before you
-/// write. What has been computed never shares the memory. `assign` parts the tensor from it.
+/// The caller may: each read of this tensor, and each call of a traced function, sees the memory as it is then. Lazy
+/// tensors and assignments see it as it is when they are computed, so before you write, `realize` what you keep and
+/// `synchronize`. What has been computed never shares the memory. `assign` parts the tensor from it.
 [[nodiscard]] Tensor from_blob(const void* data, const Shape& shape, DType dtype, const BlobOptions& options = {});
 template <detail::Number T>
 [[nodiscard]] Tensor from_blob(const T* data, const Shape& shape, const BlobOptions& options = {}) {
@@ -43,7 +43,7 @@ template <detail::Number T>
 }
 
 /// Waits for the elements, and points to them on the tensor's device. Row-major. They must not be written. While the
-/// pointer lives they stay as they are, whatever is assigned to the tensor.
+/// pointer lives MIND neither frees nor changes them, whatever is assigned to the tensor.
 [[nodiscard]] std::shared_ptr<const void> data_ptr(const Tensor& tensor);
 
 }  // namespace mind

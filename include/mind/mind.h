@@ -6,6 +6,7 @@
 #include "mind/cond.h"
 #include "mind/creation.h"
 #include "mind/device.h"
+#include "mind/dlpack.h"
 #include "mind/dtype.h"
 #include "mind/elementwise.h"
 #include "mind/error.h"

@@ -83,6 +83,8 @@ class Device {
   /// Both return when the host's memory is free to use.
   virtual void upload(Address to, const void* from, size_t bytes) = 0;
   virtual void download(void* to, Address from, size_t bytes) = 0;
+  /// Within the device, and in the order of its launches.
+  virtual void copy(Address to, Address from, size_t bytes) = 0;
   virtual void synchronize() = 0;
   /// The seconds that the device spends on what `work` launches. Waits for it.
   virtual double time(const std::function<void()>& work) = 0;

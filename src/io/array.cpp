@@ -7,7 +7,7 @@
 
 namespace mind::io {
 
-uint64_t size_in_bytes(const Array& array) {
+void check_size(const Array& array, uint64_t bytes) {
   // A tensor's limit, which holds for the other extents of an empty one too.
   constexpr uint64_t most_elements = uint64_t{1} << 56;
   if (array.shape.size() > most_axes) array.data.fail("its shape has more than {} axes", most_axes);
@@ -17,15 +17,16 @@ uint64_t size_in_bytes(const Array& array) {
       array.data.fail("the size of its shape, [{}], overflows", support::join(array.shape));
     }
   }
-  return std::ranges::count(array.shape, 0) > 0 ? 0 : elements * element_size(array.dtype);
+  const uint64_t needed = std::ranges::count(array.shape, 0) > 0 ? 0 : elements * element_size(array.dtype);
+  if (needed != bytes) {
+    array.data.fail("truncated or damaged: its shape, [{}], needs {} bytes, and there are {}",
+                    support::join(array.shape), needed, bytes);
+  }
 }
 
 void check_data(const Array& array) {
   const std::string_view bytes = array.data.bytes;
-  if (const uint64_t needed = size_in_bytes(array); needed != bytes.size()) {
-    array.data.fail("truncated or damaged: its shape, [{}], needs {} bytes, and there are {}",
-                    support::join(array.shape), needed, bytes.size());
-  }
+  check_size(array, bytes.size());
   if (array.dtype == bool_ && std::ranges::any_of(bytes, [](unsigned char byte) { return byte > 1; })) {
     array.data.fail("a bool is neither 0 nor 1");
   }
@@ -34,7 +35,7 @@ void check_data(const Array& array) {
 Tensor to_tensor(const Array& array) {
   const std::string_view bytes = array.data.bytes;
   const bool aligned = reinterpret_cast<uintptr_t>(bytes.data()) % element_size(array.dtype) == 0;
-  if (aligned && !bytes.empty() && zeros({}).device() == "cpu") {
+  if (array.data.owner && aligned && !bytes.empty() && zeros({}).device() == "cpu") {
     return from_blob(bytes.data(), array.shape, array.dtype, {.owner = array.data.owner, .immutable = true});
   }
   return from_bytes(std::as_bytes(std::span(bytes)), array.shape, array.dtype);
@@ -44,9 +45,6 @@ void prepare_to_save(const char* operation, const Tensors& tensors) {
   std::vector<Tensor> all;
   for (const auto& [name, tensor] : tensors) {
     if (!tensor.defined()) support::fail<Error>("{}: the tensor {} is undefined", operation, quote(name));
-    if (static_cast<size_t>(tensor.rank()) > most_axes) {
-      support::fail<ShapeError>("{}: the tensor {} has more than {} axes", operation, quote(name), most_axes);
-    }
     all.push_back(tensor);
   }
   realize(all);

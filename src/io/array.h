@@ -11,8 +11,8 @@ namespace mind::io {
 
 using Tensors = std::map<std::string, Tensor>;
 
-/// NumPy's limit.
-inline constexpr size_t most_axes = 64;
+/// A tensor's limit.
+inline constexpr size_t most_axes = 32;
 
 struct Array {
   DType dtype;
@@ -21,14 +21,14 @@ struct Array {
   Source data;
 };
 
-/// The bytes that the dtype and shape call for. Fails if that overflows.
-uint64_t size_in_bytes(const Array& array);
-/// Fails unless the data is as long as that, and each bool is 0 or 1.
+/// Fails unless a tensor can have the shape, and it calls for this many bytes.
+void check_size(const Array& array, uint64_t bytes);
+/// Fails unless the data has the right size, and each bool is 0 or 1.
 void check_data(const Array& array);
-/// Of a checked array. It shares the data if the default device is the CPU and the data is aligned.
+/// Of a checked array. It shares the data if that has an owner and is aligned, and the default device is the CPU.
 Tensor to_tensor(const Array& array);
 
-/// Computes them in one schedule. Throws, naming `operation`, if one is undefined or could not be loaded again.
+/// Computes them in one schedule. Throws, naming `operation`, if one is undefined.
 void prepare_to_save(const char* operation, const Tensors& tensors);
 uint64_t size_in_bytes(const Tensor& tensor);
 

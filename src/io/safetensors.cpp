@@ -127,7 +127,7 @@ void check_tiling(const Source& file, std::string_view data, const std::map<std:
   for (const auto& [name, array] : arrays) {
     if (!array.data.bytes.empty()) parts.push_back(&array.data);
   }
-  std::ranges::stable_sort(parts, {}, [](const Source* part) { return part->bytes.data(); });
+  std::ranges::sort(parts, {}, [](const Source* part) { return part->bytes.data(); });
   const char* end = data.data();
   for (const Source* part : parts) {
     if (part->bytes.data() < end) part->fail("its data overlaps another tensor's");
@@ -162,14 +162,14 @@ Safetensors read_safetensors(const Source& file) {
 void write_safetensors(AtomicFile& file, const Tensors& tensors, const Strings& metadata) {
   if (tensors.contains(metadata_key)) support::fail<Error>("save_safetensors: the name {} is reserved", metadata_key);
   // The format allows no gaps, so tensors are aligned by putting wide elements first.
-  std::vector<std::pair<std::string, Tensor>> ordered(tensors.begin(), tensors.end());
-  std::ranges::stable_sort(ordered, std::greater(),
-                           [](const auto& named) { return element_size(named.second.dtype()); });
+  std::multimap<size_t, const Tensors::value_type*, std::greater<>> ordered;
+  for (const auto& named : tensors) ordered.emplace(element_size(named.second.dtype()), &named);
 
   Json header = Json::object();
   if (!metadata.empty()) header[metadata_key] = metadata;
   uint64_t offset = 0;
-  for (const auto& [name, tensor] : ordered) {
+  for (const auto& [size, named] : ordered) {
+    const auto& [name, tensor] = *named;
     Json& entry = header[name];
     entry["dtype"] = dtype_names[static_cast<size_t>(tensor.dtype())];
     entry["shape"] = Json::array();
@@ -183,7 +183,7 @@ void write_safetensors(AtomicFile& file, const Tensors& tensors, const Strings& 
   while ((sizeof(uint64_t) + text.size()) % cache_line != 0) text += ' ';
   append_number<uint64_t>(length, text.size());
   file.append(length + text);
-  for (const auto& [name, tensor] : ordered) file.append(HostBytes(tensor).bytes);
+  for (const auto& [size, named] : ordered) file.append(HostBytes(named->second).bytes);
 }
 
 Strings read_index(const Source& file) {
@@ -196,6 +196,14 @@ void write_index(AtomicFile& file, const Strings& shard_of, uint64_t total_bytes
   index["metadata"]["total_size"] = total_bytes;
   index["weight_map"] = shard_of;
   file.append(serialize(index, 2) + "\n");
+}
+
+bool is_utf8(const std::string& text) {
+  try {
+    return !Json(text).dump().empty();
+  } catch (const Json::type_error&) {
+    return false;
+  }
 }
 
 }  // namespace mind::io

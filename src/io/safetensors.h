@@ -21,4 +21,7 @@ void write_safetensors(AtomicFile& file, const Tensors& tensors, const Strings& 
 Strings read_index(const Source& file);
 void write_index(AtomicFile& file, const Strings& shard_of, uint64_t total_bytes);
 
+/// Whether JSON can hold it.
+bool is_utf8(const std::string& text);
+
 }  // namespace mind::io

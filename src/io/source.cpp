@@ -21,18 +21,20 @@ std::string_view Source::range(uint64_t offset, uint64_t size, std::string_view 
   return bytes.substr(offset, size);
 }
 
+void Source::reject_pytorch_checkpoint() const {
+  const bool zipped = bytes.starts_with("PK\x03\x04") && bytes.substr(0, 512).find("/data.pkl") != bytes.npos;
+  if (zipped || bytes.starts_with("\x80\x02\x8a\x0a")) {
+    fail("it is a pickled PyTorch checkpoint, which is never loaded, as that runs code; get the model as safetensors");
+  }
+}
+
 void Source::reject_other_formats() const {
-  constexpr std::string_view convert = "is never loaded, as unpickling runs code; get the model's .safetensors files";
   if (bytes.empty()) fail("it is empty");
   if (bytes.starts_with("version https://git-lfs")) {
     fail("it is a Git LFS pointer, not the file itself; run `git lfs pull`");
   }
-  const bool is_zip = bytes.starts_with("PK\x03\x04");
-  if (is_zip && bytes.substr(0, 512).find("data.pkl") != std::string_view::npos) {
-    fail("it is a pickled PyTorch checkpoint, which {}", convert);
-  }
-  if (is_zip) fail("it is a zip archive; an .npz file is read by load_npz");
-  if (bytes.starts_with("\x80\x02\x8a\x0a")) fail("it is a pickled PyTorch checkpoint, which {}", convert);
+  reject_pytorch_checkpoint();
+  if (bytes.starts_with("PK\x03\x04")) fail("it is a zip archive, such as an .npz file, which load_npz reads");
   if (bytes.starts_with("\x93NUMPY")) fail("it is an .npy file, which load_npy reads");
   if (bytes.starts_with("GGUF")) fail("it is a GGUF file, which MIND doesn't read");
   if (bytes.starts_with("<!") || bytes.starts_with("<html")) fail("it is a web page; did the download fail?");

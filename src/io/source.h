@@ -41,6 +41,7 @@ struct Source {
 
   /// Fails if it is recognisably another kind of file, which is then the more useful thing to say.
   void reject_other_formats() const;
+  void reject_pytorch_checkpoint() const;
 };
 
 /// Throws Error if it cannot be opened.

@@ -76,9 +76,15 @@ Storage::Storage(device::Device& device, size_t bytes, std::shared_ptr<MemoryAcc
 }
 
 Storage::~Storage() {
-  if (borrowed_) return;
-  device_.release(address_, bytes_);
   if (account_) account_->in_use -= bytes_;
+  if (!loan_) {
+    device_.release(address_, bytes_);
+    return;
+  }
+  try {
+    if (loan_->owner) device_.synchronize();  // the lender knows nothing of kernels that are still to run
+  } catch (const Error&) {                    // NOLINT(bugprone-empty-catch): the device is lost, so none will
+  }
 }
 
 Context::Context(RuntimeConfig config)
@@ -91,6 +97,13 @@ Context::Context(RuntimeConfig config)
 const device::Backend* Context::backend(device::Device& device) const {
   if (!device.is_host()) return &device.backend(config_.cuda_backend, {});
   return config_.cpu_backend == "interp" ? nullptr : &device.backend(config_.cpu_backend, config_.c_compiler);
+}
+
+StoragePtr Context::settled(const StoragePtr& storage) const {
+  if (!storage->loan_ || !storage->loan_->changes) return storage;
+  StoragePtr copy = allocate(storage->device_, storage->bytes_);
+  storage->device_.copy(copy->address_, storage->address_, storage->bytes_);
+  return copy;
 }
 
 Draw Context::reserve_draws(uint64_t count) {

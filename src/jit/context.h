@@ -28,22 +28,28 @@ class Storage {
   /// Throws LimitError. `account` may be null.
   Storage(device::Device& device, size_t bytes, std::shared_ptr<MemoryAccount> account);
   /// Memory that `owner` keeps alive. No kernel writes to it, and no limit counts it.
-  Storage(device::Device& device, device::Address address, std::shared_ptr<const void> owner, std::in_place_t)
-      : device_(device), owner_(std::move(owner)), address_(address), borrowed_(true) {}
+  struct Loan {
+    device::Address address;
+    std::shared_ptr<const void> owner;
+    /// Whether the lender may write to it.
+    bool changes;
+  };
+  Storage(device::Device& device, size_t bytes, Loan loan)
+      : device_(device), bytes_(bytes), address_(loan.address), loan_(std::move(loan)) {}
   Storage(const Storage&) = delete;
   Storage& operator=(const Storage&) = delete;
   ~Storage();
 
   device::Address address() const { return address_; }
-  bool is_borrowed() const { return borrowed_; }
+  bool is_borrowed() const { return loan_.has_value(); }
 
  private:
+  friend class Context;
   device::Device& device_;
   size_t bytes_ = 0;
   std::shared_ptr<MemoryAccount> account_;
-  std::shared_ptr<const void> owner_;
   device::Address address_ = 0;
-  bool borrowed_ = false;
+  std::optional<Loan> loan_;
 };
 using StoragePtr = std::shared_ptr<Storage>;
 
@@ -68,6 +74,8 @@ class Context {
   StoragePtr allocate(device::Device& device, size_t bytes) const {
     return std::make_shared<Storage>(device, bytes, memory_);
   }
+  /// What may be given as a result: the storage itself, or a copy of memory that its lender can change.
+  StoragePtr settled(const StoragePtr& storage) const;
 
   /// The first of `count` draws, which no other caller gets.
   Draw reserve_draws(uint64_t count);

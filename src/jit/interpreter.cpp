@@ -317,7 +317,7 @@ class Interpreter final : public Plan {
       }
     }
     std::vector<StoragePtr> results;
-    for (const UOp& output : outputs_) results.push_back(run.dense(values.at(output)[0])->storage);
+    for (const UOp& output : outputs_) results.push_back(context.settled(run.dense(values.at(output)[0])->storage));
     return results;
   }
 

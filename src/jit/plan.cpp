@@ -154,7 +154,7 @@ class CompiledPlan final : public Plan {
       if (const size_t first = first_output_[id]; first < outputs.size()) {
         outputs.push_back(outputs[first]);
       } else if (id < std::ssize(arguments.inputs)) {
-        outputs.push_back(arguments.inputs[id].storage);
+        outputs.push_back(context.settled(arguments.inputs[id].storage));
       } else if (array.donor && arguments.inputs[*array.donor].disposable) {
         outputs.push_back(arguments.inputs[*array.donor].storage);
       } else {

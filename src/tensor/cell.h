@@ -30,6 +30,8 @@ struct Cell : uop::Object {
   uint64_t trace = 0;
   /// A C++ number, which kernels take as an argument.
   std::optional<uop::Bits> number;
+  /// A strided view of memory that the caller may change. It is never computed itself: see `present`.
+  bool live = false;
 
   // The rest is guarded by `lock_cells`.
   UOp definition;

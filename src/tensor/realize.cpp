@@ -50,7 +50,7 @@ void compute_only(const UOps& values) {
   for (const UOp& value : values) {
     const auto lock = lock_cells();
     Cell& cell = cell_of(value);
-    if (cell.storage || !seen.insert(value).second) continue;
+    if (cell.storage || cell.live || !seen.insert(value).second) continue;
     if (cell.number) {
       cell.storage = cell_of(upload(&*cell.number, value.dtype(), {}, *cell.device)).storage;
       continue;
@@ -120,6 +120,10 @@ void compute(UOps values) {
   compute_only(values);
 }
 
+UOp present(const UOp& value) {
+  return cell_of(value).live ? value_of(define("from_blob", value), value.dtype(), value.shape()) : value;
+}
+
 size_t prepare_download(const UOp& value) {
   const Cell& cell = cell_of(value);
   if (cell.trace != 0) {
@@ -132,6 +136,7 @@ size_t prepare_download(const UOp& value) {
 }
 
 void download(const UOp& value, void* destination) {
+  if (cell_of(value).live) return download(present(value), destination);
   const size_t bytes = prepare_download(value);
   const Cell& cell = cell_of(value);
   if (cell.number) {

@@ -11,6 +11,9 @@ namespace mind::detail {
 /// Gives each Value its storage, with one plan for each device. What this thread has assigned is computed too.
 void compute(UOps values);
 
+/// The Value itself or, for a live one, a new Value to compute in its place.
+UOp present(const UOp& value);
+
 /// Computes the Value for the host to read, and returns its size in bytes. Throws TraceError if it is a traced one.
 size_t prepare_download(const UOp& value);
 /// Computes the Value, waits, and throws IndexError if an index was out of range.

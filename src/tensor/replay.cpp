@@ -23,8 +23,10 @@ class Replay {
     given.inputs.clear();
     given.inputs.reserve(recording_.inputs.size());
     for (const Origin origin : recording_.inputs) {
-      if (!cell_of(state(origin).value).storage) return false;
-      given.inputs.push_back({cell_of(state(origin).value).storage});
+      const UOp& value = state(origin).value;
+      const Cell& cell = cell_of(cell_of(value).live && !computed_.empty() ? computed_[given.inputs.size()] : value);
+      if (!cell.storage) return false;
+      given.inputs.push_back({cell.storage});
     }
     for (const Recording::Output& output : recording_.outputs) {
       if (!output.old_input) continue;
@@ -35,11 +37,16 @@ class Replay {
     return true;
   }
 
-  UOps input_values() const {
-    const auto lock = lock_cells();
+  void compute_inputs() {
+    auto lock = lock_cells();
     UOps values;
-    for (const Origin origin : recording_.inputs) values.push_back(state(origin).value);
-    return values;
+    computed_.clear();
+    for (const Origin origin : recording_.inputs) {
+      values.push_back(present(state(origin).value));
+      computed_.push_back(cell_of(state(origin).value).live ? values.back() : UOp());
+    }
+    lock.unlock();
+    compute(std::move(values));
   }
 
   std::vector<Bits> numbers(exec::Context& context) const {
@@ -95,6 +102,8 @@ class Replay {
   const Recording& recording_;
   const std::vector<Tensor>& arguments_;
   Tensor flag_;
+  /// For each input that is live, what was computed in its place.
+  UOps computed_;
 };
 
 }  // namespace
@@ -110,7 +119,7 @@ Flat replay(const Recording& recording, const std::vector<Tensor>& arguments, st
   exec::Arguments given{{}, {}, std::move(symbols)};
   while (!run.gather(given)) {
     const Runtime::Scope scope = Access::enter(context);
-    compute(run.input_values());
+    run.compute_inputs();
   }
   given.numbers = run.numbers(*context);
   return run.deliver(recording.plan->run(*context, given), given.symbols);

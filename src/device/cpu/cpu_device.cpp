@@ -51,6 +51,7 @@ class CpuDevice final : public Device {
   void download(void* to, Address from, size_t bytes) override {
     if (bytes > 0) std::memcpy(to, pointer(from), bytes);
   }
+  void copy(Address to, Address from, size_t bytes) override { upload(to, pointer(from), bytes); }
   void synchronize() override {}
 
   double time(const std::function<void()>& work) override {

@@ -56,6 +56,9 @@ class CudaDevice final : public Device {
     if (bytes > 0) ContextScope(context_)->download(to, from, bytes, context_.stream);
     synchronize();
   }
+  void copy(Address to, Address from, size_t bytes) override {
+    if (bytes > 0) ContextScope(context_)->copy(to, from, bytes, context_.stream);
+  }
   void synchronize() override { ContextScope(context_)->wait_for_stream(context_.stream); }
 
   double time(const std::function<void()>& work) override {

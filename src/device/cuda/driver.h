@@ -61,6 +61,7 @@ struct Driver {
   Call<Address> free{library, "cuMemFree_v2"};
   Call<Address, const void*, size_t, Stream> upload{library, "cuMemcpyHtoDAsync_v2"};
   Call<void*, Address, size_t, Stream> download{library, "cuMemcpyDtoHAsync_v2"};
+  Call<Address, Address, size_t, Stream> copy{library, "cuMemcpyDtoDAsync_v2"};
 
   Call<Stream*, unsigned> create_stream{library, "cuStreamCreate"};
   Call<Stream> wait_for_stream{library, "cuStreamSynchronize"};
