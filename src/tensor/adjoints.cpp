@@ -18,9 +18,13 @@ namespace {
 using namespace uop;
 
 const CompositeKind& kind_of(const UOp& composite) {
-  const std::array kinds{&gate_kind,        &relu_kind,         &logit_kind,      &recurrence_kind,
-                         &cumprod_kind,     &logcumsumexp_kind, &sigmoid_kind,    &softmax_kind,
-                         &log_softmax_kind, &label_loss_kind,   &convolution_kind};
+  const std::array kinds{&gate_kind,        &relu_kind,
+                         &logit_kind,       &recurrence_kind,
+                         &cumprod_kind,     &logcumsumexp_kind,
+                         &sigmoid_kind,     &softmax_kind,
+                         &log_softmax_kind, &label_loss_kind,
+                         &convolution_kind, &transposed_convolution_kind,
+                         &standardize_kind, &binary_cross_entropy_kind};
   return **std::ranges::find(kinds, composite.as<Named>().name, &CompositeKind::name);
 }
 

@@ -1,12 +1,14 @@
 // Convolution is a product with a view of the input's windows, which no kernel ever writes out. So are its gradients.
-#include "mind/layers.h"
-#include "tensor/check.h"
+#include "mind/convolution.h"
+
+#include <algorithm>
+
 #include "tensor/composite.h"
 #include "tensor/promotion.h"
+#include "tensor/weights.h"
 #include "tensor/windows.h"
-#include "uop/build.h"
 #include "uop/loops.h"
-#include "uop/tensors.h"
+#include "uop/simplify.h"
 
 namespace mind {
 
@@ -21,8 +23,8 @@ struct Geometry {
 
   std::vector<int64_t> attributes() const {
     std::vector<int64_t> all{groups};
-    for (const auto& [size, stride, padding, dilation] : slides) {
-      all.insert(all.end(), {size, stride, padding, dilation});
+    for (const auto& [size, stride, padding, dilation, overhang] : slides) {
+      all.insert(all.end(), {size, stride, padding, dilation, overhang});
     }
     return all;
   }
@@ -30,7 +32,9 @@ struct Geometry {
   static Geometry of(const UOp& composite) {
     const std::vector<int64_t>& all = composite.as<Named>().attributes;
     Geometry geometry{all[0], {}};
-    for (size_t i = 1; i < all.size(); i += 4) geometry.slides.push_back({all[i], all[i + 1], all[i + 2], all[i + 3]});
+    for (size_t i = 1; i < all.size(); i += 5) {
+      geometry.slides.push_back({all[i], all[i + 1], all[i + 2], all[i + 3], all[i + 4]});
+    }
     return geometry;
   }
 };
@@ -56,21 +60,23 @@ UOp convolve(const UOp& x, const UOp& weight, const Geometry& geometry) {
   return convolution_kind(reshape(product, shape), {x, weight}, geometry.attributes());
 }
 
-/// The spread-out gradient, convolved with the filters mirrored and with their channels swapped.
-UOp input_gradient(const UOp& x, const UOp& weight, UOp gradient, Geometry geometry) {
+/// The gradient for an input of this `shape`: `y` spread out, and convolved with the filters mirrored and with their
+/// channels swapped.
+UOp convolve_transposed(const UOp& y, const UOp& weight, const Geometry& geometry, const UOps& shape) {
   const UOp groups = index(geometry.groups), filters = floor_div(weight.shape()[0], groups);
-  UOps shape = weight.shape();
-  shape[0] = x.shape()[1], shape[1] = filters;
-  UOp mirrored = reshape(move_axis(reshape_axis(weight, 0, {groups, filters}), 2, 1), shape);
-  for (int axis = 2; axis < x.rank(); ++axis) {
-    Slide& slide = geometry.slides[axis - 2];
-    gradient = dilate(gradient, axis, slide.stride);
-    const UOp after = x.shape()[axis] + slide.padding - gradient.shape()[axis];
-    gradient = pad(gradient, axis, index(slide.span() - 1 - slide.padding), after, constant(x.dtype(), 0));
+  UOps swapped = weight.shape();
+  swapped[0] = shape[1], swapped[1] = filters;
+  UOp mirrored = reshape(move_axis(reshape_axis(weight, 0, {groups, filters}), 2, 1), swapped), spread = y;
+  Geometry dense{geometry.groups, {}};
+  for (int axis = 2; axis < y.rank(); ++axis) {
+    const Slide& slide = geometry.slides[axis - 2];
+    spread = dilate(spread, axis, slide.stride);
+    const UOp after = shape[axis] + slide.padding - spread.shape()[axis];
+    spread = pad(spread, axis, index(slide.span() - 1 - slide.padding), after, constant(y.dtype(), 0));
     mirrored = flip(mirrored, axis);
-    slide.stride = 1, slide.padding = 0;
+    dense.slides.push_back({slide.size, 1, 0, slide.dilation});
   }
-  return convolve(gradient, mirrored, geometry);
+  return transposed_convolution_kind(convolve(spread, mirrored, dense), {y, weight}, geometry.attributes());
 }
 
 /// One product, whose K runs over the batch and the positions.
@@ -86,52 +92,130 @@ UOp weight_gradient(const UOp& x, const UOp& weight, const UOp& gradient, const 
 }
 
 UOp convolution_adjoint(const UOp& y, const UOp& gradient, size_t input) {
-  return input == 0 ? input_gradient(y[1], y[2], gradient, Geometry::of(y))
+  return input == 0 ? convolve_transposed(gradient, y[2], Geometry::of(y), y[1].shape())
                     : weight_gradient(y[1], y[2], gradient, Geometry::of(y));
 }
 
-Geometry checked_geometry(const char* operation, const UOp& x, const UOp& weight, const ConvOptions& options) {
-  const size_t spatial = weight.rank() - 2;
-  const auto strides = per_axis(operation, "stride", options.stride, spatial, 1);
-  const auto paddings = per_axis(operation, "padding", options.padding, spatial, 0);
-  const auto dilations = per_axis(operation, "dilation", options.dilation, spatial, 1);
-  Geometry geometry{options.groups, {}};
-  for (size_t i = 0; i < spatial; ++i) {
-    const int64_t size = Access::dim(weight.shape()[i + 2]).value();
-    if (size < 1) fail<ShapeError>("{}: the filters {} are empty", operation, shape_text(weight));
-    geometry.slides.push_back({size, strides[i], paddings[i], dilations[i]});
+UOp transposed_convolution_adjoint(const UOp& y, const UOp& gradient, size_t input) {
+  return input == 0 ? convolve(gradient, y[2], Geometry::of(y))
+                    : weight_gradient(gradient, y[2], y[1], Geometry::of(y));
+}
+
+/// The checked operands of a call. `x` has a batch, and it and `weight` are in f32 or wider.
+struct Operands {
+  Operands(const char* name, int spatial, const Tensor& input, const Tensor& filters)
+      : operation(name), given(autocast(graph_of(input))), weight(autocast(graph_of(filters))) {
+    if ((given.rank() != spatial + 1 && given.rank() != spatial + 2) || weight.rank() != spatial + 2) {
+      fail<ShapeError>("{}: needs an input of {} or {} axes and filters of {}, not {} and {}", operation, spatial + 1,
+                       spatial + 2, spatial + 2, shape_text(given), shape_text(weight));
+    }
+    require_same_dtype(operation, given, weight);
+    if (given.dtype() == bool_) fail<DTypeError>("{}: is not defined for bools; convert with cast()", operation);
+    const UOp batch = given.rank() == weight.rank() ? given : reshape_axis(given, 0, {index(1), given.shape()[0]});
+    x = cast(batch, widened(given.dtype()));
+    weight = cast(weight, x.dtype());
   }
-  const int64_t filters = Access::dim(weight.shape()[0]).value();
-  if (options.groups < 1 || filters % options.groups != 0) {
-    fail<ShapeError>("{}: the {} filters don't make {} equal groups", operation, filters, options.groups);
+
+  template <class Options>
+  Geometry geometry(const Options& options) const {
+    const size_t spatial = weight.rank() - 2;
+    const auto strides = per_axis(operation, "stride", options.stride, spatial, 1);
+    const auto paddings = per_axis(operation, "padding", options.padding, spatial, 0);
+    const auto dilations = per_axis(operation, "dilation", options.dilation, spatial, 1);
+    Geometry checked{options.groups, {}};
+    for (size_t i = 0; i < spatial; ++i) {
+      const int64_t size = Access::dim(weight.shape()[i + 2]).value();
+      if (size < 1) fail<ShapeError>("{}: the filters {} are empty", operation, shape_text(weight));
+      checked.slides.push_back({size, strides[i], paddings[i], dilations[i]});
+    }
+    if (options.groups < 1 || Access::dim(weight.shape()[0]).value() % options.groups != 0) {
+      fail<ShapeError>("{}: the filters {} don't make {} equal groups", operation, shape_text(weight), options.groups);
+    }
+    check_size(operation, {weight.shape()[1], index(options.groups)});
+    return checked;
   }
+
+  Tensor finish(UOp y, const Tensor& bias) const {
+    if (const UOp shift = optional_weight(operation, "the bias", bias, {y.shape()[1]}, given)) {
+      require_same_dtype(operation, given, autocast(shift));
+      y = y + spread_from(cast(autocast(shift), y.dtype()), 1, y.shape());
+    }
+    return result(operation, cast(given.rank() == y.rank() ? y : reshape_axis(y, 0, {}), given.dtype()));
+  }
+
+  const char* operation;
+  UOp given, weight, x;
+};
+
+Tensor convolution(const Operands& operands, const ConvOptions& options) {
+  const auto& [operation, given, weight, x] = operands;
+  const Geometry geometry = operands.geometry(options);
   if (product_of({weight.shape()[1], index(options.groups)}) != x.shape()[1]) {
     fail<ShapeError>("{}: the channels of the input {} differ from those of the filters {} times groups = {}",
-                     operation, shape_text(x), shape_text(weight), options.groups);
+                     operation, shape_text(given), shape_text(weight), options.groups);
   }
-  check_windows(operation, x, geometry.slides);
-  return geometry;
+  check_windows(operation, x.shape(), geometry.slides);
+  return operands.finish(convolve(x, weight, geometry), options.bias);
+}
+
+/// How long an axis was, if `slide` made `positions` of it.
+UOp extent_before(const char* operation, const UOp& positions, const Slide& slide) {
+  check_size(operation, {positions, index(slide.stride)});
+  check_size(operation, {index(slide.size), index(slide.dilation)});
+  return simplify((positions - 1) * slide.stride + (slide.span() - 2 * slide.padding - slide.overhang));
+}
+
+Tensor transposed_convolution(const Operands& operands, const ConvTransposeOptions& options) {
+  const auto& [operation, given, weight, x] = operands;
+  Geometry geometry = operands.geometry(options);
+  if (weight.shape()[0] != x.shape()[1]) {
+    fail<ShapeError>("{}: the channels of the input {} differ from the first extent of the filters {}", operation,
+                     shape_text(given), shape_text(weight));
+  }
+  const auto extra = per_axis(operation, "output_padding", options.output_padding, geometry.slides.size(), 0);
+  UOps shape{x.shape()[0], product_of({weight.shape()[1], index(options.groups)})};
+  for (size_t i = 0; i < extra.size(); ++i) {
+    Slide& slide = geometry.slides[i];
+    if (extra[i] >= std::max(slide.stride, slide.dilation)) {
+      fail<ShapeError>("{}: output_padding {} must be less than the stride or the dilation", operation, extra[i]);
+    }
+    slide.overhang = -extra[i];
+    shape.push_back(extent_before(operation, x.shape()[i + 2], slide));
+    if (x.shape()[i + 2].bounds().min < 1 || shape.back().bounds().min < 1) {
+      fail<ShapeError>("{}: the input {} with filters {} and padding {} leaves no result", operation, shape_text(given),
+                       shape_text(weight), slide.padding);
+    }
+  }
+  UOps terms = weight.shape();
+  terms.insert(terms.end(), shape.begin() + 2, shape.end());
+  terms.push_back(shape[0]);
+  check_size(operation, terms);
+  return operands.finish(convolve_transposed(x, weight, geometry, shape), options.bias);
 }
 
 }  // namespace
 
 constexpr CompositeKind detail::convolution_kind{"convolution", convolution_adjoint};
+constexpr CompositeKind detail::transposed_convolution_kind{"transposed_convolution", transposed_convolution_adjoint};
 
-Tensor conv2d(const Tensor& nchw, const Tensor& weight, const ConvOptions& options) {
-  const UOp given = graph_of(nchw), filters = graph_of(weight);
-  if (given.rank() < 3 || given.rank() > 4 || filters.rank() != 4) {
-    fail<ShapeError>(
-        "conv2d: needs [batch, channels, height, width] and [filters, channels, height, width], not {} and {}",
-        shape_text(given), shape_text(filters));
-  }
-  require_same_dtype("conv2d", given, filters);
-  if (given.dtype() == bool_) throw DTypeError("conv2d: is not defined for bools; convert with cast()");
-  const bool one_image = given.rank() == 3;
-  const UOp x = one_image ? reshape_axis(given, 0, {index(1), given.shape()[0]}) : given;
-  const DType wide = widened(x.dtype());
-  const UOp y =
-      cast(convolve(cast(x, wide), cast(filters, wide), checked_geometry("conv2d", x, filters, options)), x.dtype());
-  return result("conv2d", one_image ? reshape_axis(y, 0, {}) : y);
+Tensor conv1d(const Tensor& x, const Tensor& weight, const ConvOptions& options) {
+  return convolution({"conv1d", 1, x, weight}, options);
+}
+Tensor conv2d(const Tensor& x, const Tensor& weight, const ConvOptions& options) {
+  return convolution({"conv2d", 2, x, weight}, options);
+}
+Tensor conv3d(const Tensor& x, const Tensor& weight, const ConvOptions& options) {
+  return convolution({"conv3d", 3, x, weight}, options);
+}
+
+Tensor conv_transpose1d(const Tensor& x, const Tensor& weight, const ConvTransposeOptions& options) {
+  return transposed_convolution({"conv_transpose1d", 1, x, weight}, options);
+}
+Tensor conv_transpose2d(const Tensor& x, const Tensor& weight, const ConvTransposeOptions& options) {
+  return transposed_convolution({"conv_transpose2d", 2, x, weight}, options);
+}
+Tensor conv_transpose3d(const Tensor& x, const Tensor& weight, const ConvTransposeOptions& options) {
+  return transposed_convolution({"conv_transpose3d", 3, x, weight}, options);
 }
 
 }  // namespace mind

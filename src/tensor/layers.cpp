@@ -1,15 +1,11 @@
-// Pooling, normalisation and losses.
+// Linear layers, embeddings and dropout.
 #include "mind/layers.h"
-#include "tensor/check.h"
-#include "tensor/composite.h"
+
 #include "tensor/faults.h"
 #include "tensor/promotion.h"
 #include "tensor/random.h"
-#include "tensor/reduction.h"
-#include "tensor/windows.h"
-#include "uop/build.h"
+#include "tensor/weights.h"
 #include "uop/loops.h"
-#include "uop/tensors.h"
 
 namespace mind {
 
@@ -18,136 +14,82 @@ using namespace uop;
 
 namespace {
 
-constexpr int64_t ignored_label = -100;
-constexpr double layer_norm_epsilon = 1e-5;
+/// The last `shared` axes have one draw between them.
+Tensor drop(const char* operation, const UOp& x, double p, int shared) {
+  require_float(operation, x);
+  if (!(p >= 0 && p <= 1)) fail<Error>("{}: the probability must be from 0 to 1, not {}", operation, p);
+  device::Device& device = device_of(x);
+  const DType wide = widened(x.dtype());
+  const UOp kept = uniform({x.shape().begin(), x.shape().end() - shared}, f32, device) >= number(p, f32, device);
+  const UOp scale = uop::where(kept, number(p < 1 ? 1 / (1 - p) : 0, wide, device), 0);
+  return result(operation, cast(cast(x, wide) * spread_from(scale, 0, x.shape()), x.dtype()));
+}
 
-/// [..., height, width] to [..., rows, columns, elements of a window].
-UOp pooling_windows(const char* operation, const UOp& x, const Axes& kernel, const PoolOptions& options,
-                    const UOp& fill) {
-  if (x.rank() < 2) fail<ShapeError>("{}: needs [..., height, width], not {}", operation, shape_text(x));
-  const auto sizes = per_axis(operation, "the kernel", kernel, 2, 1);
-  const auto strides = per_axis(operation, "stride", options.stride.empty() ? kernel : options.stride, 2, 1);
-  const auto paddings = per_axis(operation, "padding", options.padding, 2, 0);
-  const std::vector<Slide> slides{{sizes[0], strides[0], paddings[0], 1}, {sizes[1], strides[1], paddings[1], 1}};
-  if (paddings[0] * 2 > sizes[0] || paddings[1] * 2 > sizes[1]) {
-    fail<ShapeError>("{}: padding [{}] is more than half the kernel [{}]", operation, support::join(paddings),
-                     support::join(sizes));
+Tensor drop_channels(const char* operation, const Tensor& tensor, double p, int spatial) {
+  const UOp x = graph_of(tensor);
+  if (x.rank() != spatial + 1 && x.rank() != spatial + 2) {
+    fail<ShapeError>("{}: needs channels and {} more axes, perhaps in a batch, not {}", operation, spatial,
+                     shape_text(x));
   }
-  check_windows(operation, x, slides);
-  const UOp view = windows(x, slides, fill);
-  UOps shape(view.shape().begin(), view.shape().end() - 1);
-  shape.back() = index(sizes[0] * sizes[1]);
-  return reshape(view, shape);
-}
-
-/// Applies `function` with `axis` last, and in f32 or wider.
-Tensor along_axis(const char* operation, const Tensor& tensor, int axis, UOp (*function)(const UOp&)) {
-  const UOp given = graph_of(tensor);
-  require_float(operation, given);
-  const int along = checked_axis(operation, given, axis);
-  const UOp x = cast(given.rank() == 0 ? reshape(given, {index(1)}) : given, widened(given.dtype()));
-  const UOp y = move_axis(function(move_axis(x, along, x.rank() - 1)), x.rank() - 1, along);
-  return result(operation, cast(reshape(y, given.shape()), given.dtype()));
-}
-
-UOp row_sums(const UOp& x) { return reduce_over(Op::Add, x, {x.rank() - 1}); }
-UOp shifted(const UOp& x) { return x - reduce_rows(Op::Max, x); }
-
-UOp softmax_rows(const UOp& x) {
-  const UOp powers = unary(Op::Exp, shifted(x));
-  return softmax_kind(powers * broadcast(1 / row_sums(powers), x.shape()), {x});
-}
-
-UOp log_softmax_rows(const UOp& x) {
-  return log_softmax_kind(shifted(x) - broadcast(unary(Op::Log, row_sums(unary(Op::Exp, shifted(x)))), x.shape()), {x});
-}
-
-UOp normalized_rows(const UOp& x) {
-  const UOp length = cast(x.shape().back(), x.dtype());
-  const UOp centred = x - broadcast(row_sums(x) / length, x.shape());
-  const UOp deviation = unary(Op::Sqrt, row_sums(centred * centred) / length + layer_norm_epsilon);
-  return centred * broadcast(1 / deviation, x.shape());
-}
-
-/// -log softmax(logits)[label] for each row. `labels` has a last axis of 1.
-UOp label_losses(const UOp& logits, const UOp& labels) {
-  const int last = logits.rank() - 1;
-  const UOp picked = make(Op::Gather, {logits, labels}, Along{last}) - reduce_over(Op::Max, logits, {last});
-  return label_loss_kind(unary(Op::Log, row_sums(unary(Op::Exp, shifted(logits)))) - picked, {logits, labels});
-}
-
-UOp label_loss_adjoint(const UOp& losses, const UOp& gradient, size_t) {
-  const UOp& logits = losses[1];
-  const UOp is_label = equal(positions(logits.shape(), logits.rank() - 1, i64), broadcast(losses[2], logits.shape()));
-  return (softmax_rows(logits) - cast(is_label, logits.dtype())) * broadcast(gradient, logits.shape());
+  return drop(operation, x, p, spatial);
 }
 
 }  // namespace
 
-constexpr CompositeKind detail::softmax_kind{
-    "softmax", [](const UOp& y, const UOp& g, size_t) { return y * (g - reduce_rows(Op::Add, g * y)); }};
-constexpr CompositeKind detail::log_softmax_kind{
-    "log_softmax", [](const UOp& y, const UOp& g, size_t) { return g - unary(Op::Exp, y) * reduce_rows(Op::Add, g); }};
-constexpr CompositeKind detail::label_loss_kind{"label_loss", label_loss_adjoint};
+Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
+  const UOp input = autocast(graph_of(x)), matrix = autocast(graph_of(weight));
+  if (input.rank() == 0 || matrix.rank() != 2 || input.shape().back() != matrix.shape()[1]) {
+    const bool transposed = input.rank() > 0 && matrix.rank() == 2 && input.shape().back() == matrix.shape()[0];
+    fail<ShapeError>("linear: needs [..., in] and a weight [out, in], not {} and {}{}", shape_text(input),
+                     shape_text(matrix), transposed ? "; transpose the weight?" : "");
+  }
+  require_same_dtype("linear", input, matrix);
+  if (input.dtype() == bool_) throw DTypeError("linear: is not defined for bools; convert with cast()");
+  UOps shape(input.shape().begin(), input.shape().end() - 1);
+  const UOp rows = reshape(input, {product_of(shape), matrix.shape()[1]});
+  shape.push_back(matrix.shape()[0]);
+  check_size("linear", shape);
 
-Tensor max_pool2d(const Tensor& x, const Axes& kernel, const PoolOptions& options) {
-  const UOp input = graph_of(x);
-  const UOp least = identities_of(combiner_of(Op::Max, widened(input.dtype())))[0];
-  const UOp view = pooling_windows("max_pool2d", cast(input, least.dtype()), kernel, options, least);
-  return result("max_pool2d", cast(select_extreme(Op::Max, view)[0], input.dtype()));
-}
-
-Tensor avg_pool2d(const Tensor& x, const Axes& kernel, const PoolOptions& options) {
-  const UOp input = graph_of(x);
-  require_float("avg_pool2d", input);
   const DType wide = widened(input.dtype());
-  const UOp view = pooling_windows("avg_pool2d", cast(input, wide), kernel, options, constant(wide, 0));
-  const UOp means = reshape_axis(row_sums(view), input.rank(), {}) / cast(view.shape().back(), wide);
-  return result("avg_pool2d", cast(means, input.dtype()));
+  UOp y = contract(cast(rows, wide), transpose(cast(matrix, wide)));
+  if (const UOp shift = optional_weight("linear", "the bias", bias, {shape.back()}, input)) {
+    require_same_dtype("linear", input, autocast(shift));
+    y = y + broadcast(cast(autocast(shift), wide), y.shape());
+  }
+  return result("linear", reshape(cast(y, input.dtype()), shape));
 }
 
-Tensor softmax(const Tensor& x, int axis) { return along_axis("softmax", x, axis, softmax_rows); }
-Tensor log_softmax(const Tensor& x, int axis) { return along_axis("log_softmax", x, axis, log_softmax_rows); }
-Tensor layer_norm(const Tensor& x, const LayerNormOptions&) { return along_axis("layer_norm", x, -1, normalized_rows); }
+Tensor embedding(const Tensor& indices, const Tensor& weight, const EmbeddingOptions& options) {
+  const UOp given = graph_of(indices), table = graph_of(weight);
+  if (!is_integer(given.dtype())) {
+    fail<DTypeError>("embedding: the indices come first and must be integers, not {}", name_of(given.dtype()));
+  }
+  if (table.rank() != 2) fail<ShapeError>("embedding: the weight must be [entries, width], not {}", shape_text(table));
+  const UOp &entries = table.shape()[0], count = cast(entries, i64);
+  if (equals(entries, 0) && !equals(elements_of(given), 0)) {
+    fail<IndexError>("embedding: the weight {} is empty, so every index is out of range", shape_text(table));
+  }
+  UOps shape = given.shape();
+  shape.push_back(table.shape()[1]);
+  check_size("embedding", shape);
 
-Tensor dropout(const Tensor& x, double p) {
-  const UOp input = graph_of(x);
-  require_float("dropout", input);
-  if (!(p >= 0 && p <= 1)) fail<Error>("dropout: the probability must be from 0 to 1, not {}", p);
-  device::Device& device = device_of(input);
-  const DType wide = widened(input.dtype());
-  const UOp kept = uniform(input.shape(), f32, device) >= number(p, f32, device);
-  const UOp scale = uop::where(kept, number(p < 1 ? 1 / (1 - p) : 0, wide, device), 0);
-  return result("dropout", cast(cast(input, wide) * scale, input.dtype()));
+  const UOp places = reshape(as_indices(given), {elements_of(given)});
+  UOp rows = gather_along(table, 0, places);
+  if (const std::optional<int64_t> padding = options.padding_idx) {
+    if (*padding < -entries.bounds().min || *padding >= entries.bounds().min) {
+      fail<IndexError>("embedding: padding_idx {} is out of range for the weight {}", *padding, shape_text(table));
+    }
+    const UOp is_padding = equal(*padding < 0 ? places - count : places, number(*padding, i64, device_of(table)));
+    rows = uop::where(spread_from(is_padding, 0, rows.shape()), make(Op::Detach, {rows}), rows);
+  }
+  Tensor found = result("embedding", reshape(rows, shape));  // checks the devices before a fault can be reported
+  report_unless_in_range("embedding", (places < 0) | (places >= count), entries, device_of(table));
+  return found;
 }
 
-Tensor cross_entropy(const Tensor& logits, const Tensor& labels, const CrossEntropyOptions&) {
-  const UOp given = graph_of(logits), targets = graph_of(labels);
-  require_float("cross_entropy", given);
-  if (given.rank() == 0) throw ShapeError("cross_entropy: the logits need an axis of classes");
-  define("cross_entropy", tuple({given, targets}));  // checks the devices before a fault can be reported
-  const int last = given.rank() - 1, class_axis = std::min(last, 1);
-  const UOp x = move_axis(cast(given, widened(given.dtype())), class_axis, last);
-  const UOp& classes = x.shape().back();
-  UOps rows(x.shape().begin(), x.shape().end() - 1);
-  const auto finish = [&](const UOp& losses, const UOp& count) {
-    return result("cross_entropy", cast(reduce_all(Op::Add, losses) / cast(count, x.dtype()), given.dtype()));
-  };
-  if (is_float(targets.dtype()) && targets.shape() == given.shape()) {
-    return finish(-log_softmax_rows(x) * move_axis(cast(targets, x.dtype()), class_axis, last), product_of(rows));
-  }
-  if (targets.shape() != rows || equals(classes, 0)) {
-    fail<ShapeError>("cross_entropy: the logits {} need a label for each row, not {}", shape_text(given),
-                     shape_text(targets));
-  }
-  if (!is_integer(targets.dtype())) {
-    fail<DTypeError>("cross_entropy: class labels must be integers, not {}", name_of(targets.dtype()));
-  }
-  rows.push_back(index(1));
-  const UOp label = reshape(as_indices(targets), rows), counts = ~equal(label, ignored_label);
-  report_unless_in_range("cross_entropy", counts & ((label < 0) | (label >= cast(classes, i64))), classes,
-                         device_of(given));
-  return finish(uop::where(counts, label_losses(x, label), 0), reduce_all(Op::Add, cast(counts, i64)));
-}
+Tensor dropout(const Tensor& x, double p) { return drop("dropout", graph_of(x), p, 0); }
+Tensor dropout1d(const Tensor& x, double p) { return drop_channels("dropout1d", x, p, 1); }
+Tensor dropout2d(const Tensor& x, double p) { return drop_channels("dropout2d", x, p, 2); }
+Tensor dropout3d(const Tensor& x, double p) { return drop_channels("dropout3d", x, p, 3); }
 
 }  // namespace mind

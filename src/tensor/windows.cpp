@@ -4,6 +4,7 @@
 
 #include "tensor/check.h"
 #include "uop/build.h"
+#include "uop/print.h"
 #include "uop/tensors.h"
 
 namespace mind::detail {
@@ -20,17 +21,18 @@ std::vector<int64_t> per_axis(const char* operation, const char* option, const A
   return values;
 }
 
-void check_windows(const char* operation, const UOp& x, const std::vector<Slide>& slides) {
-  UOps padded = x.shape(), view = x.shape();
-  for (size_t axis = x.rank() - slides.size(); const Slide& slide : slides) {
-    const Interval extent = x.shape()[axis].bounds();
+void check_windows(const char* operation, const UOps& shape, const std::vector<Slide>& slides) {
+  UOps padded = shape, view = shape;
+  for (size_t axis = shape.size() - slides.size(); const Slide& slide : slides) {
+    const Interval extent = shape[axis].bounds();
+    const int64_t added = 2 * slide.padding + slide.overhang;
     // By division, as the span of a window that doesn't fit may overflow.
-    if (const int64_t room = extent.min + 2 * slide.padding; room < 1 || (room - 1) / slide.dilation < slide.size - 1) {
+    if (const int64_t room = extent.min + added; room < 1 || (room - 1) / slide.dilation < slide.size - 1) {
       fail<ShapeError>("{}: a window of {} with dilation {} doesn't fit into {} padded by {}", operation, slide.size,
-                       slide.dilation, shape_text(x), slide.padding);
+                       slide.dilation, shape_string(shape), slide.padding);
     }
-    padded[axis] = index(extent.max + 2 * slide.padding);
-    view[axis++] = index((extent.max + 2 * slide.padding - slide.span()) / slide.stride + 1);
+    padded[axis] = index(extent.max + added);
+    view[axis++] = index((extent.max + added - slide.span()) / slide.stride + 1);
     view.push_back(index(slide.size));
   }
   check_size(operation, padded);
@@ -39,9 +41,9 @@ void check_windows(const char* operation, const UOp& x, const std::vector<Slide>
 
 UOp windows(UOp x, const std::vector<Slide>& slides, const UOp& fill) {
   int axis = x.rank() - static_cast<int>(slides.size());
-  for (const auto& [size, stride, padding, dilation] : slides) {
-    x = make(Op::Window, {pad(x, axis, index(padding), index(padding), fill)}, Sliding{axis, size, stride, dilation});
-    ++axis;
+  for (const auto& [size, stride, padding, dilation, overhang] : slides) {
+    const UOp padded = pad(x, axis, index(padding), index(padding + overhang), fill);
+    x = make(Op::Window, {padded}, Sliding{axis++, size, stride, dilation});
   }
   return x;
 }

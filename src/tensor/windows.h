@@ -8,6 +8,9 @@ namespace mind::detail {
 /// How windows move along one spatial axis.
 struct Slide {
   int64_t size, stride, padding, dilation;
+  /// More padding, at the end alone. If it is negative, less.
+  int64_t overhang = 0;
+
   int64_t span() const { return (size - 1) * dilation + 1; }
 };
 
@@ -15,10 +18,13 @@ struct Slide {
 std::vector<int64_t> per_axis(const char* operation, const char* option, const Axes& given, size_t count, int least);
 
 /// Throws unless a window fits into each padded axis, and their number is within reason.
-void check_windows(const char* operation, const UOp& x, const std::vector<Slide>& slides);
+void check_windows(const char* operation, const UOps& shape, const std::vector<Slide>& slides);
 
 /// [..., spatial...] to [..., positions..., window...], padded with `fill`.
 UOp windows(UOp x, const std::vector<Slide>& slides, const UOp& fill);
+
+/// As adaptive pooling makes `sizes` of the last axes, in f32 or wider. It is defined beside that.
+UOp adaptive_average(const char* operation, const UOp& x, const UOps& sizes);
 
 /// Puts `step - 1` zeros between neighbours.
 UOp dilate(const UOp& x, int axis, int64_t step);
