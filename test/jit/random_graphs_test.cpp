@@ -71,6 +71,12 @@ Program assign_repeatedly(uint64_t seed) {
     for (const Tensor& state : states) {
       const Tensor other = choices.pick(states), output = choices.pick(program.outputs).cast(f32);
       const Tensor change = output.shape() == state.shape() ? output : other;
+      if (choices.one_in(3)) {
+        const int axis = choices.below(2);
+        const auto write = [&] { state.assign_slice(axis, side / 3, change.slice(axis, 0, side / 2)); };
+        choices.one_in(2) ? write() : cond(sum(other) > 0, write);
+        if (choices.one_in(2)) continue;
+      }
       state.assign(choices.pick({change, state + change, state * 0.5 + other, other.transpose(0, 1) - state,
                                  state.flip(1), state - mean(state, choices.below(2), true), matmul(state, other)}));
     }

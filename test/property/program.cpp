@@ -69,6 +69,7 @@ class Writer {
         {"reduce", &Writer::reduce},   {"reduce", &Writer::reduce},       {"along", &Writer::along},
         {"matmul", &Writer::matmul},   {"matmul", &Writer::matmul},       {"conv2d", &Writer::conv2d},
         {"pool", &Writer::pool},       {"normalize", &Writer::normalize}, {"index", &Writer::index},
+        {"update", &Writer::update},   {"branch", &Writer::branch},       {"recompute", &Writer::recompute},
     });
     const Tensor x = random_.one_in(4) || results_.empty() ? random_.pick(values_) : results_.back();
     try {
@@ -270,17 +271,52 @@ class Writer {
     return random_.one_in(3) ? avg_pool2d(x, kernel, options) : max_pool2d(x, kernel, options);
   }
 
-  Tensor index(const Tensor& x) {
-    const int along = axis(x);
+  Tensor indices_into(const Tensor& x, int along, bool list) {
     if (x.rank() == 0 || least(x.size(along)) == 0) throw ShapeError("nothing to index");
-    const bool takes = random_.one_in(2);
-    Dims dims = takes ? Dims{1} : dims_of(x);
-    dims[takes ? 0 : along] = extent(room(x) * greatest(x.size(along)));
+    Dims dims = list ? Dims{1} : dims_of(x);
+    dims[list ? 0 : along] = extent(room(x) * greatest(x.size(along)));
     // The check of the indices is computed with the next value that is read, and only a trace can give it the symbols.
     const bool symbolic = is_symbolic(dims) || x.size(along).is_symbolic();
     if (symbolic && detail::current_trace_id() == 0) throw ShapeError("no symbols outside a trace");
-    const Tensor indices = random_tensor(random_, dims, i64, 2) % (x.size(along) * 2) - x.size(along);
-    return takes ? take(x, indices, along) : gather(x, along, indices);
+    return random_tensor(random_, dims, i64, 2) % (x.size(along) * 2) - x.size(along);
+  }
+
+  Tensor index(const Tensor& x) {
+    const int along = axis(x);
+    return random_.one_in(2) ? take(x, indices_into(x, along, true), along)
+                             : gather(x, along, indices_into(x, along, false));
+  }
+
+  Tensor update(const Tensor& x) {
+    const int along = axis(x);
+    const Tensor indices = indices_into(x, along, false);
+    if (random_.one_in(3)) {
+      Tensor changed = x.detach();
+      const int64_t length = least(x.size(along)), count = random_.between(1, length);
+      changed.assign_slice(along, random_.between(0, length - count), x.flip(along).slice(along, 0, count));
+      return changed;
+    }
+    const Tensor source = random_.one_in(2) ? gather(x, along, indices.flip(along)) : fresh(indices.shape(), x.dtype());
+    return random_.one_in(2) ? scatter(x, along, indices, source) : scatter_add(x, along, indices, source);
+  }
+
+  /// A few steps that are not listed, and that end in the shape and type of `x`.
+  Tensor detour(const Tensor& x) {
+    Tensor y = x;
+    for (int steps = random_.below(3); steps > 0; --steps) {
+      y = (this->*random_.pick({&Writer::binary, &Writer::normalize, &Writer::flip, &Writer::update, &Writer::branch}))(
+          y);
+    }
+    return y.cast(x.dtype());
+  }
+
+  Tensor branch(const Tensor& x) {
+    const Tensor predicate = sum(random_.pick(values_) > 0) % 2 == 0;
+    return cond(predicate, [&] { return detour(x); }, [&] { return detour(x); });
+  }
+
+  Tensor recompute(const Tensor& x) {
+    return mind::recompute([&] { return detour(x); });
   }
 
   Random random_;
