@@ -25,10 +25,22 @@ struct DynamicAxis {
   std::string name = "n";
 };
 
+/// An argument that the function takes as a `Dim`, such as a position in a cache, and that it sees as a symbol.
+struct DynamicDim {
+  /// Counts the Dims among the arguments, from 0.
+  int argument = 0;
+  int64_t max = 0;
+  int64_t min = 0;
+  /// It always equals the axes and Dims of the same name. Empty: a symbol of its own.
+  std::string name = {};
+};
+
 struct JitOptions {
   std::vector<DynamicAxis> dynamic = {};
   /// Beyond this many signatures, the one that was used least recently is dropped.
   size_t max_traces = 64;
+  /// A Dim that is not listed is part of the signature.
+  std::vector<DynamicDim> dynamic_dims = {};
 };
 
 namespace detail {
@@ -37,13 +49,14 @@ namespace detail {
 struct Flat {
   std::vector<Tensor> tensors;
   std::vector<uint64_t> words;
-  size_t next_tensor = 0, next_word = 0;
+  std::vector<Dim> dims = {};
+  size_t next_tensor = 0, next_word = 0, next_dim = 0;
 };
 
 template <class T>
 struct Codec {
   static_assert((std::is_arithmetic_v<T> || std::is_enum_v<T>) && sizeof(T) <= 8,
-                "jit takes and returns tensors, vectors and tuples of them, numbers and enums");
+                "jit takes and returns tensors, Dims, numbers, enums, and vectors and tuples of them");
   static void write(const T& value, Flat& flat) {
     // The type counts too: a generic lambda may treat 1 and 1u differently.
     flat.words.push_back(sizeof(T) * 4 + (std::is_floating_point_v<T> ? 2 : 0) + (std::is_signed_v<T> ? 1 : 0));
@@ -67,6 +80,12 @@ template <>
 struct Codec<Tensor> {
   static void write(const Tensor& value, Flat& flat) { flat.tensors.push_back(value); }
   static Tensor read(Flat& flat) { return flat.tensors[flat.next_tensor++]; }
+};
+
+template <>
+struct Codec<Dim> {
+  static void write(const Dim& value, Flat& flat) { flat.dims.push_back(value); }
+  static Dim read(Flat& flat) { return flat.dims[flat.next_dim++]; }
 };
 
 template <class T>

@@ -26,6 +26,7 @@ UOp gate_adjoint(const UOp& gate, const UOp& gradient, size_t) {
 struct Branch {
   UOps results;
   std::vector<uint64_t> words;
+  std::vector<Dim> dims;
   Changes changes;
 
   /// What the tensor is at the end of this branch.
@@ -41,6 +42,7 @@ Branch describe(const std::function<Flat()>& function, const UOp& predicate, boo
   branch.changes = rehearse([&] {
     const Flat returned = function();
     branch.words = returned.words;
+    branch.dims = returned.dims;
     for (const Tensor& result : returned.tensors) branch.results.push_back(graph_of(result));
   });
   const auto gated = [&](const UOp& node, UOps sources) {
@@ -52,7 +54,7 @@ Branch describe(const std::function<Flat()>& function, const UOp& predicate, boo
 }
 
 void check_alike(const Branch& then, const Branch& otherwise) {
-  if (then.words != otherwise.words)
+  if (then.words != otherwise.words || then.dims != otherwise.dims)
     throw ShapeError("cond: the branches return different numbers, or numbers of tensors");
   for (size_t i = 0; i < then.results.size(); ++i) {
     const UOp &one = then.results[i], &other = otherwise.results[i];
@@ -81,7 +83,7 @@ Flat choose(const Tensor& predicate, const std::function<Flat()>& then, const st
   const Branch first = describe(then, test, true), second = describe(otherwise, test, false);
   check_alike(first, second);
 
-  Flat results{{}, first.words};
+  Flat results{{}, first.words, first.dims};
   for (size_t i = 0; i < first.results.size(); ++i) {
     results.tensors.push_back(result("cond", make(Op::Cond, {test, first.results[i], second.results[i]})));
   }

@@ -6,6 +6,7 @@
 #include "tensor/replay.h"
 #include "tensor/thread_state.h"
 #include "uop/build.h"
+#include "uop/evaluate.h"
 
 namespace mind::detail {
 namespace {
@@ -18,48 +19,74 @@ struct Signature {
   std::vector<int64_t> symbols;
   /// With symbols for the dynamic axes. Left empty if there are none.
   std::vector<UOps> shapes;
+  UOps dims;
 };
 
-void bind_dynamic_axes(const std::vector<DynamicAxis>& axes, Signature& signature) {
-  std::vector<std::string_view> names;
-  for (const auto& [argument, given_axis, max, min, name] : axes) {
+/// Gives each name one symbol, with the bounds of its first mention.
+class Symbols {
+ public:
+  explicit Symbols(std::vector<int64_t>& values) : values_(values) {}
+
+  /// The symbol, or else the value if that is below `least_symbolic`.
+  UOp bind(const std::string& name, int64_t value, int64_t min, int64_t max, int64_t least_symbolic) {
+    if (value < min || value > max) {
+      fail<ShapeError>("jit: dynamic extent '{}' is {}, outside its bounds {} to {}", name, value, min, max);
+    }
+    const auto slot = std::ranges::find(variables_, name, &Variable::name) - variables_.begin();
+    if (slot == std::ssize(variables_)) {
+      variables_.push_back({name, static_cast<int>(slot), std::max(min, least_symbolic), max});
+      values_.push_back(value);
+    }
+    if (values_[slot] != value)
+      fail<ShapeError>("jit: dynamic extent '{}' is both {} and {}", name, values_[slot], value);
+    const Variable& variable = variables_[slot];
+    return value >= variable.min && variable.min < variable.max ? make(Op::Symbol, {}, variable) : index(value);
+  }
+
+ private:
+  std::vector<Variable> variables_;
+  std::vector<int64_t>& values_;
+};
+
+void bind_symbols(const JitOptions& options, Signature& signature) {
+  Symbols symbols(signature.symbols);
+  for (const auto& [argument, axis, max, min, name] : options.dynamic) {
     if (argument < 0 || argument >= std::ssize(signature.shapes)) {
       fail<ShapeError>("jit: dynamic axis '{}' is of tensor {}, but there are {}", name, argument,
                        signature.shapes.size());
     }
     UOps& shape = signature.shapes[argument];
     const int rank = static_cast<int>(shape.size());
-    if (given_axis < -rank || given_axis >= rank) {
-      fail<ShapeError>("jit: tensor {} has no axis {} to be dynamic axis '{}'", argument, given_axis, name);
+    if (axis < -rank || axis >= rank) {
+      fail<ShapeError>("jit: tensor {} has no axis {} to be dynamic axis '{}'", argument, axis, name);
     }
-    UOp& extent = shape[given_axis < 0 ? given_axis + rank : given_axis];
-    const int64_t value = extent.bounds().max;
-    if (value < min || value > max) {
-      fail<ShapeError>("jit: dynamic axis '{}' is {}, outside its bounds {} to {}", name, value, min, max);
+    // An empty axis gets a trace of its own, so that operations may count on there being an element.
+    UOp& extent = shape[axis < 0 ? axis + rank : axis];
+    extent = symbols.bind(name, evaluate(extent, signature.symbols), min, max, 1);
+  }
+  for (const auto& [argument, max, min, name] : options.dynamic_dims) {
+    if (argument < 0 || argument >= std::ssize(signature.dims)) {
+      fail<ShapeError>("jit: Dim {} is dynamic, but the function takes {}", argument, signature.dims.size());
     }
-    const auto slot = static_cast<size_t>(std::ranges::find(names, name) - names.begin());
-    if (slot == names.size()) names.push_back(name), signature.symbols.push_back(value);
-    if (signature.symbols[slot] != value) {
-      fail<ShapeError>("jit: dynamic axis '{}' is both {} and {}", name, signature.symbols[slot], value);
-    }
-    // An empty axis gets a trace of its own, so that kernels may count on a symbol being at least 1.
-    const DynamicAxis& first = *std::ranges::find(axes, name, &DynamicAxis::name);
-    const Variable variable{name, static_cast<int>(slot), std::max<int64_t>(first.min, 1), first.max};
-    if (value > 0 && variable.min < variable.max) extent = make(Op::Symbol, {}, variable);
+    UOp& dim = signature.dims[argument];
+    dim = symbols.bind(name.empty() ? support::text("dim{}", argument) : name, evaluate(dim, signature.symbols), min,
+                       max, 0);
   }
 }
 
 Signature signature_of(const Flat& arguments, const JitOptions& options) {
   const std::vector<Tensor>& tensors = arguments.tensors;
   Signature signature;
-  if (!options.dynamic.empty()) {
+  for (const Dim& dim : arguments.dims) signature.dims.push_back(Access::extent(dim));
+  if (!options.dynamic.empty() || !options.dynamic_dims.empty()) {
     for (const Tensor& tensor : tensors) signature.shapes.push_back(graph_of(tensor).shape());
-    bind_dynamic_axes(options.dynamic, signature);
+    bind_symbols(options, signature);
   }
   const auto [grad, training, autocast] = thread_state().modes;
   signature.words.reserve(arguments.words.size() + 1 + 4 * tensors.size());
   signature.words = arguments.words;
   signature.words.push_back(uint64_t(autocast.value_or(f32)) * 4 + (grad ? 2 : 0) + (training ? 1 : 0));
+  for (const UOp& dim : signature.dims) signature.words.push_back(dim->hash);
   for (size_t i = 0; i < tensors.size(); ++i) {
     const UOp value = graph_of(tensors[i]);
     const Cell& cell = cell_of(value);
@@ -106,7 +133,8 @@ void check_not_rebound(const Flat& before, const Flat& after) {
   const auto same = [](const Tensor& a, const Tensor& b) {
     return b.defined() && Access::state(a) == Access::state(b);
   };
-  if (before.words != after.words || !std::ranges::equal(before.tensors, after.tensors, same)) {
+  if (before.words != after.words || before.dims != after.dims ||
+      !std::ranges::equal(before.tensors, after.tensors, same)) {
     throw TraceError(
         "jit: the function changed a parameter that it takes by reference, which the caller would not see; return "
         "the new value, or change a tensor with assign()");
@@ -145,11 +173,14 @@ struct Traces::State {
 
 Traces::Traces(JitOptions options) {
   if (options.max_traces == 0) throw Error("jit: max_traces must be at least 1");
-  for (const DynamicAxis& axis : options.dynamic) {
-    if (axis.min < 0 || axis.min > axis.max || axis.max > int64_t{1} << 40) {
-      fail<ShapeError>("jit: dynamic axis '{}' cannot have the bounds {} to {}", axis.name, axis.min, axis.max);
+  const auto check_bounds = [](const auto& dynamic) {
+    if (dynamic.min < 0 || dynamic.min > dynamic.max || dynamic.max > int64_t{1} << 40) {
+      fail<ShapeError>("jit: dynamic extent '{}' cannot have the bounds {} to {}", dynamic.name, dynamic.min,
+                       dynamic.max);
     }
-  }
+  };
+  std::ranges::for_each(options.dynamic, check_bounds);
+  std::ranges::for_each(options.dynamic_dims, check_bounds);
   state_ = std::make_shared<State>(std::move(options));
 }
 
@@ -166,7 +197,7 @@ Flat Traces::call(Flat arguments, const std::function<Flat(Flat)>& body) const {
         signature.shapes.push_back(graph_of(arguments.tensors[i]).shape());
       }
       const Runtime::Scope scope = Access::enter(state_->context);
-      recording = std::make_shared<Recording>(Trace().record(arguments, signature.shapes, body));
+      recording = std::make_shared<Recording>(Trace().record(arguments, signature.shapes, signature.dims, body));
       state_->keep(key, recording);
     }
   }

@@ -64,6 +64,7 @@ class Replay {
 
   Flat deliver(std::vector<exec::StoragePtr> storages, std::span<const int64_t> symbols) const {
     Flat results{{}, recording_.result_words};
+    for (const UOp& dim : recording_.result_dims) results.dims.emplace_back(evaluate(dim, symbols));
     for (size_t i = 0; i < storages.size(); ++i) {
       const Recording::Output& output = recording_.outputs[i];
       auto cell = new_cell(*recording_.device);
@@ -110,11 +111,11 @@ class Replay {
 
 Flat replay(const Recording& recording, const std::vector<Tensor>& arguments, std::vector<int64_t> symbols,
             const std::shared_ptr<exec::Context>& context) {
+  Replay run(recording, arguments);
   if (!recording.plan) {
     context->reserve_draws(recording.draws);
-    return {{}, recording.result_words};
+    return run.deliver({}, symbols);
   }
-  Replay run(recording, arguments);
   run.find_fault_flag();
   exec::Arguments given{{}, {}, std::move(symbols)};
   while (!run.gather(given)) {

@@ -99,7 +99,8 @@ std::pair<UOp, UOp> Trace::next_draw(device::Device& device) {
           placeholder(u64, {}, device, {Origin::draw}, true) + recording_.draws++};
 }
 
-Recording Trace::record(Flat arguments, const std::vector<UOps>& shapes, const std::function<Flat(Flat)>& body) {
+Recording Trace::record(Flat arguments, const std::vector<UOps>& shapes, const UOps& dims,
+                        const std::function<Flat(Flat)>& body) {
   device::Device& number_device = device_for_numbers(arguments.tensors);
   recording_.also_captured.resize(arguments.tensors.size());
   for (size_t i = 0; i < arguments.tensors.size(); ++i) {
@@ -108,10 +109,12 @@ Recording Trace::record(Flat arguments, const std::vector<UOps>& shapes, const s
     if (arguments_[i] == stand_ins_.size()) stand_in(real, shapes[i], {Origin::argument, i}, &number_device);
     arguments.tensors[i] = Access::tensor(stand_ins_[arguments_[i]].local);
   }
+  std::ranges::transform(dims, arguments.dims.begin(), Access::dim);
   const Flat returned = body(std::move(arguments));
 
   UOps outputs;
   recording_.result_words = returned.words;
+  for (const Dim& dim : returned.dims) recording_.result_dims.push_back(Access::extent(dim));
   for (const Tensor& result : returned.tensors) {
     outputs.push_back(graph_of(result));
     recording_.outputs.push_back({outputs.back().dtype(), outputs.back().shape()});

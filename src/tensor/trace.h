@@ -43,6 +43,7 @@ struct Recording {
   /// Results first.
   std::vector<Output> outputs;
   std::vector<uint64_t> result_words;
+  UOps result_dims;
   /// Captured tensors, and constants that the function made from host data.
   std::vector<std::shared_ptr<TensorState>> tensors;
   /// For each argument, the tensor that the function also captured and that the argument then was, or null.
@@ -61,8 +62,9 @@ class Trace {
 
   uint64_t id() const { return id_; }
 
-  /// `shapes` are those that the function is to see, symbols included.
-  Recording record(Flat arguments, const std::vector<UOps>& shapes, const std::function<Flat(Flat)>& body);
+  /// `shapes` and `dims` are those that the function is to see, symbols included.
+  Recording record(Flat arguments, const std::vector<UOps>& shapes, const UOps& dims,
+                   const std::function<Flat(Flat)>& body);
 
   /// The tensor's own state if this trace made it. Else it is captured, and this is its stand-in.
   std::shared_ptr<TensorState> local(const Tensor& tensor);

@@ -146,3 +146,30 @@ TEST_CASE("quantize: a product unpacks its weight in its one kernel") {
   CHECK_FAILS(linear(ones({511}), packed), ShapeError, "512 inputs");
   CHECK_FAILS(dequantize({packed.values, packed.scales, 8, 512}), ShapeError, "512 inputs in 8 bits");
 }
+
+TEST_CASE("jit: a dynamic Dim is a position that compiles nothing new") {
+  const Runtime runtime;
+  const Tensor history = zeros({6, 2}).realize();
+  int traces = 0;
+  const auto append = jit(
+      [&](const Tensor& row, Dim position, Dim copies) {
+        ++traces;
+        history.assign_slice(0, position, row.expand({copies, 2}));
+        return std::pair(sum(history.slice(0, 0, position + copies), 0) + position, position + copies);
+      },
+      {.dynamic_dims = {{.max = 5}}});
+  append(tensor({1.0, 2.0}), 0, 1);
+  const uint64_t compiled = runtime.stats().kernels_compiled;
+  for (int position = 1; position < 4; ++position) {
+    const auto [total, next] = append(tensor({1.0, 2.0}), position, 1);
+    CHECK(next == position + 1);
+    CHECK(total.to_vector<int>() == std::vector{2 * position + 1, 3 * position + 2});
+  }
+  CHECK(traces == 1);
+  CHECK(runtime.stats().kernels_compiled == compiled);
+  CHECK(append(ones({2}), 4, 2).second == 6);
+  CHECK(traces == 2);
+  CHECK_FAILS(append(ones({2}), 5, 2).first.to_vector<int>(), IndexError, "assign_slice");
+  CHECK_FAILS(append(ones({2}), 6, 1), ShapeError, "'dim0' is 6, outside its bounds 0 to 5");
+  CHECK_FAILS(jit([] {}, {.dynamic_dims = {{.max = 5}}})(), ShapeError, "the function takes 0");
+}
