@@ -38,24 +38,23 @@ struct VarianceOptions {
 };
 // Unbiased, unless the options say otherwise. `stddev` is PyTorch's `std`, a name that C++ has taken.
 [[nodiscard]] Tensor var(const Tensor& x);
-[[nodiscard]] Tensor var(const Tensor& x, const Axes& axes, bool keepdim = false);
+[[nodiscard]] Tensor var(const Tensor& x, const VarianceOptions& options);
 [[nodiscard]] Tensor var(const Tensor& x, const Axes& axes, const VarianceOptions& options);
 [[nodiscard]] Tensor stddev(const Tensor& x);
-[[nodiscard]] Tensor stddev(const Tensor& x, const Axes& axes, bool keepdim = false);
+[[nodiscard]] Tensor stddev(const Tensor& x, const VarianceOptions& options);
 [[nodiscard]] Tensor stddev(const Tensor& x, const Axes& axes, const VarianceOptions& options);
-
-namespace detail {
-Axes every_axis(const Tensor& x);
-}
-// Over all axes. They are templates so that in `var(x, {0, 1})` the braces stay a list of axes.
+// As the other reductions. The templates yield to the options, or GCC 12 would take `{.correction = 0}` for axis 0; the
+// lists keep `{0, 1}` from being taken for options.
 template <class = void>
-[[nodiscard]] Tensor var(const Tensor& x, const VarianceOptions& options) {
-  return var(x, detail::every_axis(x), options);
+[[nodiscard]] Tensor var(const Tensor& x, const Axes& axes, bool keepdim = false) {
+  return var(x, axes, VarianceOptions{.keepdim = keepdim});
 }
 template <class = void>
-[[nodiscard]] Tensor stddev(const Tensor& x, const VarianceOptions& options) {
-  return stddev(x, detail::every_axis(x), options);
+[[nodiscard]] Tensor stddev(const Tensor& x, const Axes& axes, bool keepdim = false) {
+  return stddev(x, axes, VarianceOptions{.keepdim = keepdim});
 }
+[[nodiscard]] inline Tensor var(const Tensor& x, std::initializer_list<int> axes) { return var(x, axes, false); }
+[[nodiscard]] inline Tensor stddev(const Tensor& x, std::initializer_list<int> axes) { return stddev(x, axes, false); }
 
 /// The vector norm, sum(|x|^order)^(1 / order). An infinite order gives an extreme of |x|, and 0 counts the nonzeros.
 [[nodiscard]] Tensor norm(const Tensor& x, double order = 2);

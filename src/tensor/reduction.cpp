@@ -184,8 +184,6 @@ UOp detail::log_sum_exp(const UOp& x, const std::vector<int>& axes) {
   return unary(Op::Log, reduce_over(Op::Add, unary(Op::Exp, x - broadcast(shift, x.shape())), axes)) + shift;
 }
 
-Axes detail::every_axis(const Tensor& x) { return all_axes(graph_of(x)); }
-
 Tensor sum(const Tensor& x) { return reduced("sum", total, x); }
 Tensor prod(const Tensor& x) { return reduced("prod", product, x); }
 Tensor mean(const Tensor& x) { return reduced("mean", average, x); }
@@ -197,8 +195,8 @@ Tensor any(const Tensor& x) { return reduced("any", logical<Op::Or>, x); }
 Tensor count_nonzero(const Tensor& x) { return reduced("count_nonzero", nonzeros, x); }
 Tensor nansum(const Tensor& x) { return reduced("nansum", total_of_numbers, x); }
 Tensor nanmean(const Tensor& x) { return reduced("nanmean", average_of_numbers, x); }
-Tensor var(const Tensor& x) { return var(x, every_axis(x)); }
-Tensor stddev(const Tensor& x) { return stddev(x, every_axis(x)); }
+Tensor var(const Tensor& x) { return var(x, VarianceOptions()); }
+Tensor stddev(const Tensor& x) { return stddev(x, VarianceOptions()); }
 Tensor norm(const Tensor& x, double order) { return reduced("norm", Norm{order}, x); }
 
 Tensor sum(const Tensor& x, const Axes& axes, bool keepdim) { return reduced("sum", total, x, &axes, keepdim); }
@@ -228,11 +226,11 @@ Tensor nansum(const Tensor& x, const Axes& axes, bool keepdim) {
 Tensor nanmean(const Tensor& x, const Axes& axes, bool keepdim) {
   return reduced("nanmean", average_of_numbers, x, &axes, keepdim);
 }
-Tensor var(const Tensor& x, const Axes& axes, bool keepdim) { return var(x, axes, {.keepdim = keepdim}); }
+Tensor var(const Tensor& x, const VarianceOptions& options) { return var(x, all_axes(graph_of(x)), options); }
 Tensor var(const Tensor& x, const Axes& axes, const VarianceOptions& options) {
   return reduced("var", Spread{.correction = options.correction, .root = false}, x, &axes, options.keepdim);
 }
-Tensor stddev(const Tensor& x, const Axes& axes, bool keepdim) { return stddev(x, axes, {.keepdim = keepdim}); }
+Tensor stddev(const Tensor& x, const VarianceOptions& options) { return stddev(x, all_axes(graph_of(x)), options); }
 Tensor stddev(const Tensor& x, const Axes& axes, const VarianceOptions& options) {
   return reduced("stddev", Spread{.correction = options.correction, .root = true}, x, &axes, options.keepdim);
 }

@@ -80,6 +80,8 @@ TEST_CASE("functions: edges") {
   CHECK(var(ones({2, 3, 4}), {0, 1}).shape() == Shape{4});
   CHECK(var(ones({2, 3}), {0}).shape() == Shape{3});
   CHECK(var(ones({2, 3}), {}).shape() == Shape{2, 3});
+  CHECK(var(ones({2, 3}), {.correction = 0}).shape() == Shape{});
+  CHECK(var(ones({2, 3}), 1, true).shape() == Shape{2, 1});
   CHECK(stddev(ones({2, 3}), {.keepdim = true}).shape() == Shape{1, 1});
 
   CHECK(equal(x, x.cast(f64)));
