@@ -29,5 +29,6 @@
 #include "mind/reductions.h"
 #include "mind/runtime.h"
 #include "mind/shape.h"
+#include "mind/sort.h"
 #include "mind/tensor.h"
 #include "mind/tokenizer.h"

@@ -37,6 +37,10 @@ struct Read {
   double evaluations;
   /// Whether no slice, window, padding or gather lies between the kernel's loops and here.
   bool whole = true;
+  /// The last Gather on the way, if any. Two of them read different elements, whatever stands for their indices here.
+  const Node* gather = nullptr;
+
+  bool repeats(const Read& other) const { return element == other.element && gather == other.gather; }
 };
 
 struct Draft {
@@ -133,7 +137,9 @@ class Fuser {
     std::vector<Read> distinct;
     for (const Read& read : reads) {
       const auto same_kernel = std::ranges::equal_range(distinct, read.kernel, {}, &Read::kernel);
-      if (std::ranges::count(same_kernel, read.element, &Read::element) == 0) distinct.push_back(read);
+      if (std::ranges::none_of(same_kernel, [&](const Read& seen) { return read.repeats(seen); })) {
+        distinct.push_back(read);
+      }
     }
     reads = std::move(distinct);
   }
@@ -204,6 +210,8 @@ class Fuser {
       evaluations += is_hoisted(node, reads[i]) ? size_estimate(node) : reads[i].evaluations;
       kernels += i == 0 || reads[i].kernel != reads[i - 1].kernel ? 1 : 0;
     }
+    // A table that is searched: each probe would get a copy of its code, and tables of tables multiply the copies.
+    if (std::ranges::count_if(reads, &Read::gather) > 2 && evaluations >= size_estimate(node)) return false;
     // Keeping it would cut the kernel in two, and send to memory a row that is now read from cache.
     const bool within_a_row = kernels == 1 && drafts_[reads[0].kernel].reductions > 0;
     if (within_a_row && evaluations <= most_passes_over_a_row * size_estimate(node)) return true;
@@ -292,7 +300,7 @@ class Fuser {
       }
       case Op::Gather:
         if (source == 0) read.element = moved(read.element, node.as<Along>().axis, inner(node.as<Along>().axis));
-        return {read.kernel, read.element, read.evaluations, false};
+        return {read.kernel, read.element, read.evaluations, false, source == 0 ? node.get() : read.gather};
       case Op::Scan:
       case Op::Scatter: return {read.kernel, loop_element(operand.shape()), size_estimate(operand), false};
       default:

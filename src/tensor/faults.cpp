@@ -43,9 +43,14 @@ UOp current_flag(device::Device& device) {
 [[noreturn]] void throw_fault(int64_t code) {
   const auto lock = lock_cells();
   const std::string& operation = operation_names()[code % (1 << operation_bits)];
-  const bool is_loss = operation == "cross_entropy" || operation.ends_with("loss");
+  if (operation == "multinomial" || operation == "sample") {
+    fail<IndexError>("{}: a row has {}; assignments since then were not applied", operation,
+                     operation == "sample" ? "no finite greatest logit"
+                                           : "a weight that is negative or not finite, or too few that are positive");
+  }
+  const bool has_labels = operation == "cross_entropy" || operation == "one_hot" || operation.ends_with("loss");
   fail<IndexError>("{}: {} is out of range for an axis of extent {}; assignments since then were not applied",
-                   operation, is_loss ? "a label" : "an index", code >> operation_bits);
+                   operation, has_labels ? "a label" : "an index", code >> operation_bits);
 }
 
 }  // namespace

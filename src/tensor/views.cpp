@@ -23,23 +23,28 @@ UOp clamped_bound(const Dim& given, const UOp& length) {
   return simplify(minimum(maximum(uop::where(bound < 0, bound + length, bound), 0), length));
 }
 
-/// `count` elements from `given`, which counts from the end if it is negative. They must be there for every value of
-/// the symbols.
+/// `count` elements from `given`, which counts from the end if it is negative. Null if it depends on the symbols
+/// whether they are all there.
 UOp checked_part(const char* operation, const UOp& x, int axis, const Dim& given, const UOp& count) {
   const UOp &length = x.shape()[axis], near = clamped(Access::extent(given), length.bounds().max + 1);
   const UOp start = near.bounds().max < 0 ? near + length : near;
-  if (!proves_less(index(-1), start) || !proves_less(start + count - 1, length)) {
+  if (proves_less(start, index(0)) || proves_less(length, start + count)) {
+    const std::string from = to_string(Access::extent(given));
     fail<IndexError>(
-        "{}: {} {} out of range for axis {} of {}", operation,
-        equals(count, 1) ? "index " + to_string(Access::extent(given))
-                         : support::text("a length of {} from {}", to_string(count), to_string(Access::extent(given))),
-        proves_less(start, index(0)) || proves_less(length, start + count) ? "is" : "may be", axis, shape_text(x));
+        "{}: {} is out of range for axis {} of {}", operation,
+        equals(count, 1) ? "index " + from : support::text("a length of {} from {}", to_string(count), from), axis,
+        shape_text(x));
   }
-  return slice(x, axis, start, count);
+  return proves_less(index(-1), start) && proves_less(start + count - 1, length) ? slice(x, axis, start, count) : UOp();
 }
 
 Tensor selected(const char* operation, const UOp& x, int axis, const Dim& position) {
-  return result(operation, reshape_axis(checked_part(operation, x, axis, position, index(1)), axis, {}));
+  const UOp part = checked_part(operation, x, axis, position, index(1));
+  if (!part) {
+    fail<IndexError>("{}: index {} may be out of range for axis {} of {}; narrow() checks it at run time", operation,
+                     to_string(Access::extent(position)), axis, shape_text(x));
+  }
+  return result(operation, reshape_axis(part, axis, {}));
 }
 
 /// An axis whose extent decides how many tensors there are.
@@ -164,7 +169,9 @@ Tensor Tensor::slice(int axis, const Dim& start, const Dim& stop, int64_t step) 
 Tensor Tensor::narrow(int axis, const Dim& start, const Dim& length) const {
   const UOp x = graph_of(*this);
   const int along = real_axis("narrow", x, axis);
-  return result("narrow", checked_part("narrow", x, along, start, checked_shape("narrow", {length})[0]));
+  const UOp part = checked_part("narrow", x, along, start, checked_shape("narrow", {length})[0]);
+  if (part) return result("narrow", part);
+  return narrow(along, result("narrow", uop::cast(Access::extent(start), i64), &device_of(x)), length);
 }
 
 Tensor Tensor::select(int axis, const Dim& position) const {

@@ -140,4 +140,6 @@ TEST_CASE("movement: symbolic extents give what plain ones do") {
   CHECK_FAILS(in_trace([](const Tensor& x) { return x.unbind(); }), TraceError, "unbind: the number of parts");
   CHECK_FAILS(in_trace([](const Tensor& x) { return x.chunk(2); }), TraceError, "may not divide into 2 equal parts");
   CHECK_FAILS(in_trace([](const Tensor& x) { return x.select(0, 2); }), IndexError, "index 2 may be out of range");
+  CHECK(values(in_trace([](const Tensor& x) { return x.narrow(0, 1, 3) + 1; })) == exactly({1, 1, 1}));
+  CHECK_FAILS(values(in_trace([](const Tensor& x) { return x.narrow(0, 2, 3); })), IndexError, "narrow");
 }

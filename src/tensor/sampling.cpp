@@ -1,0 +1,103 @@
+// Drawing positions in proportion to their weights.
+#include <cmath>
+
+#include "mind/elementwise.h"
+#include "mind/random.h"
+#include "mind/reductions.h"
+#include "mind/sort.h"
+#include "tensor/check.h"
+#include "tensor/faults.h"
+#include "tensor/movement.h"
+#include "tensor/ordering.h"
+#include "tensor/promotion.h"
+#include "tensor/random.h"
+#include "uop/polynomial.h"
+#include "uop/print.h"
+
+namespace mind {
+
+using namespace detail;
+
+namespace {
+
+/// The extent of the last axis.
+UOp checked_choices(const char* operation, const Tensor& weights) {
+  const UOp x = graph_of(weights);
+  require_float(operation, x);
+  UOp choices = x.shape()[real_axis(operation, x, -1)];
+  if (uop::equals(choices, 0)) fail<ShapeError>("{}: {} has nothing to draw from", operation, shape_text(x));
+  return choices;
+}
+
+void report_unless(const char* operation, const Tensor& valid) {
+  const UOp invalid = graph_of(~valid);
+  report_unless_in_range(operation, invalid, uop::index(0), device_of(invalid));
+}
+
+/// In [0, 1), and fine enough for the least likely of many choices.
+Tensor fractions(const Tensor& like, const UOp& per_row) {
+  const UOp x = graph_of(like);
+  UOps shape = x.shape();
+  shape.back() = per_row;
+  check_size("multinomial", shape);
+  return result("multinomial", uniform(shape, f64, device_of(x)));
+}
+
+/// Running totals of weights that are at most 1. They are integers, so that they never fall and a weight of 0 is never
+/// drawn, whatever the order of summation. Their scale depends on nothing but the length of a row.
+Tensor running_totals(const Tensor& weights) {
+  const UOp x = graph_of(weights);
+  const UOp unit = uop::cast(uop::floor_div(int64_t{1} << 53, uop::cast(x.shape().back(), i64)), x.dtype());
+  return cumsum(result("multinomial", uop::cast(x * unit, i64)), -1);
+}
+
+/// Positions among those whose running totals are within `total`.
+Tensor drawn_from(const Tensor& totals, const Tensor& total, const UOp& count) {
+  const Tensor target = minimum((fractions(totals, count) * total.cast(f64)).cast(i64), total - 1);
+  // For one draw, counting is a smaller kernel than searching, and costs no more than the totals did.
+  return uop::equals(count, 1) ? sum(totals <= target, -1, true) : searchsorted(totals, target, {.right = true});
+}
+
+}  // namespace
+
+Tensor multinomial(const Tensor& weights, const Dim& count, const MultinomialOptions& options) {
+  const UOp choices = checked_choices("multinomial", weights), draws = checked_shape("multinomial", {count})[0];
+  if (!options.replacement && !uop::proves_less(draws - 1, choices)) {
+    fail<ShapeError>("multinomial: cannot draw {} of {} without replacement", to_string(draws), to_string(choices));
+  }
+  const Tensor wide = weights.detach().cast(f64), relative = wide / max(wide, -1, true);
+  const Tensor enough = sum(wide > 0, -1) >= (options.replacement ? Dim(1) : count);
+  report_unless("multinomial", enough & all((wide >= 0) & isfinite(wide), -1));
+  if (options.replacement) {
+    const Tensor totals = running_totals(relative);
+    return drawn_from(totals, totals.narrow(-1, -1, 1), draws);
+  }
+  // A race in which each position arrives after an exponential time, at a rate that is its weight.
+  return topk(where(wide > 0, relative / -log(fractions(wide, choices)), -1), count).indices;
+}
+
+Tensor sample(const Tensor& logits, const SampleOptions& options) {
+  const auto [temperature, top_k, top_p] = options;
+  const UOp choices = checked_choices("sample", logits);
+  if (!(temperature >= 0) || std::isinf(temperature)) fail<Error>("sample: the temperature cannot be {}", temperature);
+  if (top_k < 0) fail<Error>("sample: top_k cannot be {}; 0 keeps every choice", top_k);
+  if (!(top_p >= 0 && top_p <= 1)) fail<Error>("sample: top_p must be from 0 to 1, not {}", top_p);
+  if (temperature == 0) return argmax(logits, -1);
+
+  Sorted kept{logits.detach().cast(widened(logits.dtype())), {}};
+  if (top_k > 0 && top_k < choices.bounds().max) {
+    kept = topk(kept.values, Access::dim(uop::minimum(choices, top_k)));
+  } else if (top_p < 1) {
+    kept = sort(kept.values, -1, {.descending = true});
+  }
+  const Tensor greatest = max(kept.values, -1, true), below = kept.values - greatest;
+  report_unless("sample", isfinite(greatest));
+  // The choice keeps 0 / 0 out, where the temperature is too small for the type.
+  const Tensor totals = running_totals(where(below == 0, 1, exp(below / temperature)));
+  Tensor total = totals.narrow(-1, -1, 1);
+  if (top_p < 1) total = min(where(totals.cast(f64) >= total.cast(f64) * top_p, totals, total), -1, true);
+  const Tensor place = drawn_from(totals, total, uop::index(1));
+  return (kept.indices.defined() ? result("sample", pick(graph_of(kept.indices), graph_of(place))) : place).squeeze(-1);
+}
+
+}  // namespace mind
