@@ -72,7 +72,11 @@ class Recipe {
     batch_.insert(batch_.end(), runs.begin(), runs.end());
     columns_are_transposed_ = load_cost(columns_, columns_.block) > 1 && load_cost(columns_, depth_) < 1;
     // Each lane of a transposed factor is a stream of its own, and a cache follows only a few.
-    const int64_t most_vectors = columns_are_transposed_ && extent(rows_) <= 4 ? 1 : 8;
+    // A factor that is unpacked or converted as it is read needs registers of its own.
+    const int64_t most_vectors = extent(rows_) > 4                 ? 8
+                                 : columns_are_transposed_         ? 1
+                                 : is_plain_load(factor(columns_)) ? 8
+                                                                   : 4;
     tile_ = best_register_tile(extent(rows_), extent(columns_), lanes_, target.vector_registers, most_vectors);
   }
 
@@ -90,6 +94,7 @@ class Recipe {
   Transformer run() && {
     const bool rows_follow_depth = load_cost(rows_, depth_) <= load_cost(rows_, rows_.block);
     const bool plain_columns = is_plain_load(factor(columns_));
+    const bool columns_lie_in_rows = lies_in_rows(columns_);
     const double work = count_work(transformer_.kernel());
     split_into_tiles(work);
     transformer_.apply(Reorder{concatenated({batch_, {columns_.block, rows_.block}, tile_axes()})});
@@ -105,11 +110,8 @@ class Recipe {
     } else if (columns_are_transposed_) {
       transformer_.bind(transformer_.split(depth_, cache_line, Tail::peel), Mode::unrolled);
       transformer_.bind(columns_.tile, Mode::peeled);
-    } else if (plain_columns && transformer_.extent(columns_.tile) > 1 && transformer_.extent(depth_) > 4 * streams) {
-      // The factor is used once, so it is read as it lies: a few whole rows at a time.
-      transformer_.split(depth_, streams, Tail::clamp);
-      keep_sums_in_scratch(depth_);
-      transformer_.bind(columns_.tile, Mode::peeled);
+    } else if (columns_lie_in_rows) {
+      stream_rows();
     }
     transformer_.bind(columns_.lane, Mode::vector);
     transformer_.bind(columns_.unrolled, Mode::unrolled);
@@ -128,6 +130,25 @@ class Recipe {
 
   static bool is_plain_load(const UOp& value) {
     return value.is(Op::Load) && value[2].is(Op::Const) && find_divisions(value).empty();
+  }
+
+  /// Whether each step of K reads runs of memory.
+  bool lies_in_rows(const Side& side) const {
+    const UOp column = transformer_.range(side.block);
+    const auto moves = [&](const UOp& division) { return depends_on(division, column); };
+    return column && load_cost(side, side.block) < 1 && std::ranges::none_of(find_divisions(factor(side)), moves);
+  }
+
+  /// The factor is used once, so it is read as it lies: a few whole rows at a time. Unrolled, those share whatever they
+  /// have in common, such as a word of packed weights.
+  void stream_rows() {
+    if (transformer_.extent(depth_) > 4 * streams) {
+      const bool shares = !find_divisions(factor(columns_)).empty();
+      const int step = transformer_.split(depth_, streams, shares ? Tail::peel : Tail::clamp);
+      if (transformer_.extent(columns_.tile) > 1) keep_sums_in_scratch(depth_);
+      if (shares) transformer_.bind(step, Mode::unrolled);
+    }
+    transformer_.bind(columns_.tile, Mode::peeled);
   }
 
   /// Blocks are as large as the caches allow, then smaller until they share out evenly among the cores.

@@ -139,14 +139,29 @@ std::string CPrelude::store(Type type) {
   return define("store", type, "void $F($E* to, $T x) {\n  __builtin_memcpy(to, &x, sizeof x);\n");
 }
 
+std::string CPrelude::all_lanes(int lanes) {
+  const Type mask(bool_, lanes), floats(f32, lanes);
+  const std::string suffix = x86_suffix(floats);
+  const bool wide = bits_in(floats) == 512;
+  const std::string fast =
+      wide ? "  return __builtin_ia32_cvtd2mask512(mask) == 0xffff;\n"
+           : text("  return __builtin_ia32_movmsk{}(({})mask) == (1 << $N) - 1;\n", suffix, type(floats));
+  const std::string portable = text("{}\n    if (!mask[lane]) return false;\n  return true;\n", each_lane);
+  return define(
+      "all", mask,
+      "bool $F($T mask) {\n" + with_fallback(wide ? "__AVX512DQ__" : "__AVX__", suffix.empty() ? "" : fast, portable));
+}
+
 std::string CPrelude::load_masked(Type type) {
   const bool wide = bits_in(type) == 512;
   const std::string suffix = type.dtype == f32 ? x86_suffix(type) : "";
   const std::string fast =
       wide ? "  return __builtin_ia32_loadups512_mask(from, ($T){0}, __builtin_ia32_cvtd2mask512(mask));\n"
            : text("  return __builtin_ia32_maskload{}((const $T*)from, mask);\n", suffix);
+  const std::string shortcut =
+      suffix.empty() ? text("  if ({}(mask)) return {}(from);\n", all_lanes(type.lanes), load(type)) : "";
   const std::string portable =
-      text("  $T x = {{0}};\n{}\n    if (mask[lane]) x[lane] = from[lane];\n  return x;\n", each_lane);
+      text("{}  $T x = {{0}};\n{}\n    if (mask[lane]) x[lane] = from[lane];\n  return x;\n", shortcut, each_lane);
   return define("load_masked", type,
                 "$T $F(const $E* from, $M mask) {\n" +
                     with_fallback(wide ? "__AVX512DQ__" : "__AVX__", suffix.empty() ? "" : fast, portable));
@@ -155,16 +170,14 @@ std::string CPrelude::load_masked(Type type) {
 std::string CPrelude::store_masked(Type type) {
   const bool wide = bits_in(type) == 512;
   const std::string suffix = type.dtype == f32 ? x86_suffix(type) : "";
-  const std::string fast =
-      wide ? "  __builtin_ia32_storeups512_mask(to, x, __builtin_ia32_cvtd2mask512(mask));\n"
-           : text(
-                 "  // Masked stores are slow on some processors, and most masks are full.\n"
-                 "  if (__builtin_ia32_movmsk{0}(($T)mask) == (1 << $N) - 1) __builtin_memcpy(to, &x, sizeof x);\n"
-                 "  else __builtin_ia32_maskstore{0}(($T*)to, mask, x);\n",
-                 suffix);
+  const std::string fast = wide ? "  __builtin_ia32_storeups512_mask(to, x, __builtin_ia32_cvtd2mask512(mask));\n"
+                                : text("  __builtin_ia32_maskstore{}(($T*)to, mask, x);\n", suffix);
   const std::string portable = text("{}\n    if (mask[lane]) to[lane] = x[lane];\n", each_lane);
+  // Masked stores are slow on some processors, and most masks are full.
+  const std::string shortcut =
+      text("  if ({}(mask)) {{\n    {}(to, x);\n    return;\n  }}\n", all_lanes(type.lanes), store(type));
   return define("store_masked", type,
-                "void $F($E* to, $T x, $M mask) {\n" +
+                "void $F($E* to, $T x, $M mask) {\n" + shortcut +
                     with_fallback(wide ? "__AVX512DQ__" : "__AVX__", suffix.empty() ? "" : fast, portable));
 }
 

@@ -42,6 +42,7 @@ class CPrelude {
   void append(const std::string& definition) { text_ += "\n" + definition; }
 
  private:
+  std::string all_lanes(int lanes);
   /// In the pattern, $F is the function's name, $T the type, $E its element, $N its lanes, $M its mask, $I its
   /// indices and $B an integer type of its size.
   std::string define(std::string_view stem, uop::Type of, const std::string& pattern);
