@@ -1,0 +1,51 @@
+# Gathers the C++ blocks of Markdown pages into one source file, whose errors point at the pages.
+# Usage: cmake -D "PAGES=a.md;b.md" -D OUTPUT=snippets.cpp -P snippets.cmake
+#
+# A ```cpp block becomes the body of a function. A ```cpp file block stays at namespace scope, where the later blocks of
+# its page see it. The #include lines of both move to the top.
+cmake_minimum_required(VERSION 3.22)
+
+# Moves what `rest` has before `marker` into `taken`, drops the marker, and counts the lines of both.
+macro(take_until marker)
+  string(FIND "${rest}" "${marker}" position)
+  if(position EQUAL -1)
+    message(FATAL_ERROR "${page}:${line}: the block of code doesn't end")
+  endif()
+  string(SUBSTRING "${rest}" 0 ${position} taken)
+  string(LENGTH "${taken}${marker}" length)
+  string(SUBSTRING "${rest}" ${length} -1 rest)
+  string(REGEX REPLACE "[^\n]+" "" newlines "${taken}${marker}")
+  string(LENGTH "${newlines}" count)
+  math(EXPR line "${line} + ${count}")
+endmacro()
+
+set(includes "\n#include <cmath>" "\n#include <iostream>" "\n#include <mind/mind.h>")
+set(code "")
+set(number 0)
+foreach(page IN LISTS PAGES)
+  file(READ "${page}" text)
+  set(rest "\n${text}")
+  set(line 0)
+  set(closing "")
+  while(rest MATCHES "(\n *```(cpp|c\\+\\+)([^\n]*))")
+    string(STRIP "${CMAKE_MATCH_3}" scope)
+    take_until("${CMAKE_MATCH_1}")
+    set(place "#line ${line} \"${page}\"\n")
+    take_until("```")
+    string(REGEX MATCHALL "\n *#include *<[^>]*>" found "${taken}")
+    list(APPEND includes ${found})
+    string(REGEX REPLACE "\n *#include *<[^>]*>" "\n" block "${taken}")
+    math(EXPR number "${number} + 1")
+    if(scope STREQUAL "file")
+      string(APPEND code "namespace snippet_${number} {\n${place}${block}\n")
+      string(APPEND closing "}\n")
+    else()
+      string(APPEND code "void snippet_${number}() {\n${place}${block}}\n")
+    endif()
+  endwhile()
+  string(APPEND code "${closing}")
+endforeach()
+
+list(REMOVE_DUPLICATES includes)
+list(JOIN includes "" includes)
+file(WRITE "${OUTPUT}" "${includes}\nusing namespace mind;\n${code}")
