@@ -23,7 +23,14 @@ constexpr size_t most_json_bytes = 100'000'000;
 /// A first pass, which builds nothing. It finds what a tree would hide, a repeated key, and what would make one huge.
 class JsonCheck final : public nlohmann::json_sax<Json> {
  public:
-  explicit JsonCheck(const Source& file) : file_(file) {}
+  JsonCheck(const Source& file, std::string_view text) : file_(file), text_(text) {}
+
+  void run() {
+    if (text_.size() > most_json_bytes) file_.fail("its JSON is longer than {} bytes", most_json_bytes);
+    // The parser would take it for the end.
+    if (const size_t null = text_.find('\0'); null != text_.npos) fail_at(null);
+    Json::sax_parse(text_, this);
+  }
 
   bool null() override { return count(); }
   bool boolean(bool /*value*/) override { return count(); }
@@ -42,12 +49,15 @@ class JsonCheck final : public nlohmann::json_sax<Json> {
     return true;
   }
   bool parse_error(size_t position, const std::string& /*token*/, const Json::exception& /*error*/) override {
-    file_.fail("its JSON is invalid at byte {}", position);
+    fail_at(std::min(position - 1, text_.size()));
   }
 
  private:
   static constexpr size_t most_values = 1 << 21, most_levels = 16;
 
+  [[noreturn]] void fail_at(size_t offset) const {
+    file_.fail("its JSON is invalid at offset {}, where it reads {}", offset, quote(text_.substr(offset, 24)));
+  }
   bool count() {
     if (++values_ > most_values) file_.fail("its JSON has more than {} values", most_values);
     return true;
@@ -63,20 +73,13 @@ class JsonCheck final : public nlohmann::json_sax<Json> {
   }
 
   const Source& file_;
+  std::string_view text_;
   std::vector<std::set<std::string>> keys_;
   size_t values_ = 0;
 };
 
-void check_json(const Source& file, std::string_view text) {
-  if (text.size() > most_json_bytes) file.fail("its JSON is longer than {} bytes", most_json_bytes);
-  // The parser would take it for the end.
-  if (const size_t nul = text.find('\0'); nul != text.npos) file.fail("its JSON is invalid at byte {}", nul + 1);
-  JsonCheck check(file);
-  Json::sax_parse(text, &check);
-}
-
 Json parse_object(const Source& file, std::string_view text) {
-  check_json(file, text);
+  JsonCheck(file, text).run();
   Json json = Json::parse(text);
   if (!json.is_object()) file.fail("its JSON is not an object");
   return json;
@@ -86,7 +89,7 @@ Json parse_object(const Source& file, std::string_view text) {
 std::string serialize(const Json& json, int indent) {
   try {
     std::string text = json.dump(indent);
-    check_json({"save_safetensors: the header would be too large", {}, nullptr}, text);
+    JsonCheck({"save_safetensors: the header would be too large", {}, nullptr}, text).run();
     return text;
   } catch (const Json::type_error&) {
     throw Error("save_safetensors: names and metadata must be valid UTF-8");
@@ -150,7 +153,8 @@ Safetensors read_safetensors(const Source& file) {
   Safetensors contents;
   for (auto& [name, entry] : header.get_ref<Json::object_t&>()) {
     if (name != metadata_key) {
-      contents.arrays.emplace(name, read_array({file.name + ": tensor " + quote(name), data, file.owner}, entry));
+      const Source tensor{support::text("{}: tensor {}", file.name, quote(name)), data, file.owner};
+      contents.arrays.emplace(name, read_array(tensor, entry));
     } else if (!entry.is_null()) {
       contents.metadata = strings_in(file, entry, metadata_key);
     }

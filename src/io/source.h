@@ -3,7 +3,6 @@
 
 #include <bit>
 #include <cstdint>
-#include <cstring>
 #include <filesystem>
 #include <memory>
 #include <string>
@@ -35,7 +34,7 @@ struct Source {
   template <class Integer>
   Integer number(uint64_t offset, std::string_view what) const {
     Integer value = 0;
-    std::memcpy(&value, range(offset, sizeof value, what).data(), sizeof value);
+    range(offset, sizeof value, what).copy(reinterpret_cast<char*>(&value), sizeof value);
     return value;
   }
 

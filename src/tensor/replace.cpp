@@ -21,9 +21,14 @@ std::shared_ptr<Cell> converted(const Replacement& replacement) {
   if (tensor.dtype() != replacement.dtype) tensor = tensor.cast(replacement.dtype);
   const UOp value = graph_of(tensor);
   std::shared_ptr<Cell> cell = new_cell(device_of(value));
-  const auto lock = lock_cells();
-  cell->storage = cell_of(value).storage;
-  if (!cell->storage) cell->definition = value;
+  auto lock = lock_cells();
+  const exec::StoragePtr storage = cell_of(value).storage;
+  lock.unlock();
+  if (storage) {
+    cell->storage = current_context().settled(storage);
+  } else {
+    cell->definition = value;
+  }
   return cell;
 }
 

@@ -72,7 +72,7 @@ TEST_CASE("safetensors: a header that is not what the format says") {
   const auto refused = [](const std::string& bytes, const char* cause) { check_refused("a", bytes, cause); };
   refused(bytes_of(UINT64_MAX) + "{}", "header needs 18446744073709551615 bytes");
   refused(safetensors("{"), "JSON is invalid");
-  refused(safetensors("{} x"), "JSON is invalid");
+  refused(safetensors("{} x"), "JSON is invalid at offset 3, where it reads 'x'");
   refused(safetensors(std::string("{}\0x", 4)), "JSON is invalid");
   refused(safetensors("{\"\xff\":1}"), "JSON is invalid");
   refused(safetensors("[]"), "not an object");

@@ -210,11 +210,12 @@ TEST_CASE("npy: every header version, order and byte order") {
 
 TEST_CASE("npy: headers as older and other writers spell them") {
   const Scratch scratch;
-  for (const std::string text : {"{'descr': '>u2', 'fortran_order': False, 'shape': (1L,), }\n",
-                                 R"({"shape":(1,),"fortran_order":True,"descr":">u2"})"}) {
+  const auto load = [&](const std::string& text) {
     const std::string start = std::string("\x93NUMPY\1\0", 8) + static_cast<char>(text.size()) + '\0';
-    CHECK(values(load_npy(scratch.write("a", start + text + "\1\2"))) == exactly({258}));
-  }
+    return values(load_npy(scratch.write("a", start + text + "\1\2")));
+  };
+  CHECK(load("{'descr': '>u2', 'fortran_order': False, 'shape': (1L,), }\n") == exactly({258}));
+  CHECK(load(R"({"shape":(1,),"fortran_order":True,"descr":"<u2"})") == exactly({513}));
 }
 
 TEST_CASE("npy: saving gives NumPy's bytes") {

@@ -103,6 +103,14 @@ BACKEND_TEST("from_blob: it copies nothing, and assigning never writes to the me
   CHECK(values(from_blob(memory, {2})) == exactly({1, 2}));
 }
 
+BACKEND_TEST("from_blob: a model that loads it keeps a copy") {
+  float memory[2] = {1, 2};
+  const nn::StateDict model = {{"w", param(zeros({2}))}};
+  nn::load_state_dict(model, {{"w", from_blob(memory, {2})}});
+  memory[0] = 9;
+  CHECK(values(model.at("w")) == exactly({1, 2}));
+}
+
 BACKEND_TEST("from_blob: the owner lives for as long as a lazy tensor needs it") {
   auto memory = std::make_shared<std::vector<int>>(3, 5);
   const std::weak_ptr<void> watch = memory;
