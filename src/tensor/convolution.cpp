@@ -2,6 +2,7 @@
 #include "mind/convolution.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "tensor/composite.h"
 #include "tensor/promotion.h"
@@ -60,8 +61,35 @@ UOp convolve(const UOp& x, const UOp& weight, const Geometry& geometry) {
   return convolution_kind(reshape(product, shape), {x, weight}, geometry.attributes());
 }
 
-/// The gradient for an input of this `shape`: `y` spread out, and convolved with the filters mirrored and with their
-/// channels swapped.
+/// Along one axis of a transposed convolution, results that are `period` apart use the same taps. The first `count` of
+/// each period are made as separate channels, and the rest are zero.
+struct Phases {
+  explicit Phases(const Slide& slide)
+      : period(slide.dilation > 1           ? 1
+               : slide.size <= slide.stride ? slide.stride
+                                            : std::gcd(slide.size, slide.stride)),
+        count(std::min(period, slide.size)) {}
+
+  /// Moves the phases of `axis` into the first axis, and mirrors the taps of each.
+  UOp as_filters(const UOp& weight, int axis) const {
+    UOps shape = weight.shape();
+    shape[0] = shape[0] * count, shape[axis] = floor_div(shape[axis], count);
+    return flip(reshape(move_axis(reshape_axis(weight, axis, {shape[axis], index(count)}), axis + 1, 1), shape), axis);
+  }
+
+  /// Moves them from the channels back into `axis`.
+  UOp interleaved(const UOp& y, int axis) const {
+    UOps shape = y.shape();
+    shape[1] = floor_div(shape[1], count), shape[axis] = shape[axis] * period;
+    const UOp apart = move_axis(reshape_axis(y, 1, {shape[1], index(count)}), 2, axis + 1);
+    return reshape(pad(apart, axis + 1, index(0), index(period - count), constant(y.dtype(), 0)), shape);
+  }
+
+  int64_t period, count;
+};
+
+/// The gradient for an input of this `shape`: `y` convolved with the filters mirrored and with their channels swapped.
+/// What part of the stride the phases don't cover is made up by zeros between the elements of `y`.
 UOp convolve_transposed(const UOp& y, const UOp& weight, const Geometry& geometry, const UOps& shape) {
   const UOp groups = index(geometry.groups), filters = floor_div(weight.shape()[0], groups);
   UOps swapped = weight.shape();
@@ -70,13 +98,21 @@ UOp convolve_transposed(const UOp& y, const UOp& weight, const Geometry& geometr
   Geometry dense{geometry.groups, {}};
   for (int axis = 2; axis < y.rank(); ++axis) {
     const Slide& slide = geometry.slides[axis - 2];
-    spread = dilate(spread, axis, slide.stride);
-    const UOp after = shape[axis] + slide.padding - spread.shape()[axis];
-    spread = pad(spread, axis, index(slide.span() - 1 - slide.padding), after, constant(y.dtype(), 0));
-    mirrored = flip(mirrored, axis);
-    dense.slides.push_back({slide.size, 1, 0, slide.dilation});
+    const Phases phases(slide);
+    dense.slides.push_back({slide.size / phases.count, 1, 0, slide.dilation});
+    mirrored = phases.as_filters(mirrored, axis);
+    spread = dilate(spread, axis, slide.stride / phases.period);
+    const UOp before = index(dense.slides.back().span() - 1 - slide.padding / phases.period);
+    const UOp after = ceil_div(shape[axis] + slide.padding, phases.period) - spread.shape()[axis];
+    spread = pad(spread, axis, before, after, constant(y.dtype(), 0));
   }
-  return transposed_convolution_kind(convolve(spread, mirrored, dense), {y, weight}, geometry.attributes());
+  UOp x = convolve(spread, mirrored, dense);
+  for (int axis = y.rank() - 1; axis >= 2; --axis) {
+    const Slide& slide = geometry.slides[axis - 2];
+    const Phases phases(slide);
+    x = slice(phases.interleaved(x, axis), axis, index(slide.padding % phases.period), shape[axis]);
+  }
+  return transposed_convolution_kind(x, {y, weight}, geometry.attributes());
 }
 
 /// One product, whose K runs over the batch and the positions.

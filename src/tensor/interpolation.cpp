@@ -4,6 +4,7 @@
 
 #include <cmath>
 #include <numeric>
+#include <optional>
 
 #include "tensor/promotion.h"
 #include "tensor/weights.h"
@@ -28,15 +29,18 @@ constexpr int64_t finest_fraction = 1024;
 struct Resizing {
   int axis;
   UOp from, to;
-  /// How far the source moves for each element of the result. Null unless a scale factor says so.
-  UOp step = {};
+  std::optional<double> factor;
+  device::Device* device;
 
   UOp places(DType dtype) const { return positions({to}, 0, dtype); }
-  UOp step_in(DType dtype) const { return step ? cast(step, dtype) : cast(from, dtype) / cast(to, dtype); }
+  /// How far the source moves for each element of the result.
+  UOp step(DType dtype) const {
+    return factor ? number(1 / *factor, dtype, *device) : cast(from, dtype) / cast(to, dtype);
+  }
 
   /// Where each element of the result lies in the source.
   UOp sources(DType dtype, bool align_corners) const {
-    if (!align_corners) return step_in(dtype) * (places(dtype) + 0.5) - 0.5;
+    if (!align_corners) return step(dtype) * (places(dtype) + 0.5) - 0.5;
     return cast(from - 1, dtype) / cast(maximum(to - 1, 1), dtype) * places(dtype);
   }
 
@@ -44,19 +48,23 @@ struct Resizing {
   UOp take(const UOp& x, const UOp& indices) const { return gather_along(x, axis, inside(indices)); }
 };
 
+/// A view, whose gradient needs no scatter.
+UOp repeated(const UOp& x, int axis, int64_t times) {
+  const UOp column = reshape_axis(x, axis, {x.shape()[axis], index(1)});
+  UOps wide = column.shape(), joined = x.shape();
+  wide[axis + 1] = index(times);
+  joined[axis] = joined[axis] * times;
+  return reshape(broadcast(column, wide), joined);
+}
+
 UOp picked(const UOp& x, const Resizing& resizing, bool exact) {
-  const auto& [axis, from, to, step] = resizing;
-  for (const int64_t times : {1, 2}) {  // a view, whose gradient needs no scatter
-    if (to != product_of({from, index(times)}) || (exact && step)) continue;
-    UOps shape = x.shape();
-    shape[axis] = to;
-    const UOp column = reshape_axis(x, axis, {from, index(1)});
-    UOps repeated = column.shape();
-    repeated[axis + 1] = index(times);
-    return reshape(broadcast(column, repeated), shape);
+  for (const int times : {1, 2}) {
+    // For images, PyTorch takes a factor such as 2.1 as 2 if that gives the same size.
+    const bool even = !resizing.factor || resizing.factor == times || (!exact && x.rank() == 4);
+    if (even && resizing.to == product_of({resizing.from, index(times)})) return repeated(x, resizing.axis, times);
   }
   const UOp places = resizing.places(f32);
-  return resizing.take(x, cast((exact ? places + 0.5 : places) * resizing.step_in(f32), i64));
+  return resizing.take(x, cast((exact ? places + 0.5 : places) * resizing.step(f32), i64));
 }
 
 /// For the four neighbours of a point that lies `t` past the second.
@@ -111,9 +119,9 @@ std::vector<Resizing> checked_resizings(const UOp& x, const InterpolateOptions& 
   UOps shape = x.shape();
   for (int axis = x.rank() - 1; axis >= 2; --axis) {
     const int entry = count == 1 ? 0 : axis - 2;
-    Resizing resizing{axis, shape[axis], {}};
-    resizing.to = sizes.empty() ? scaled_extent(resizing.from, options.scale_factor[entry]) : sizes[entry];
-    if (sizes.empty()) resizing.step = number(1 / options.scale_factor[entry], f64, device_of(x));
+    const auto factor = sizes.empty() ? std::optional(options.scale_factor[entry]) : std::nullopt;
+    const Resizing resizing{axis, shape[axis], factor ? scaled_extent(shape[axis], *factor) : sizes[entry], factor,
+                            &device_of(x)};
     shape[axis] = resizing.to;
     if (resizing.from.bounds().min < 1 || resizing.to.bounds().min < 1) {
       fail<ShapeError>("interpolate: axis {} of {} would go from {} to {}, and neither may be 0", axis, shape_text(x),

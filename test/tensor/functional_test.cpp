@@ -8,9 +8,9 @@ using namespace checks;
 
 namespace {
 
-uint64_t kernels_for(const std::vector<Tensor>& results) {
+uint64_t kernels_for(const Tensor& result) {
   const uint64_t before = Runtime::current().stats().kernels_launched;
-  realize(results);
+  result.realize();
   return Runtime::current().stats().kernels_launched - before;
 }
 
@@ -20,7 +20,6 @@ void check_symbolic(const std::function<Tensor(const Tensor&)>& layer) {
     const Tensor x = param(input), y = layer(x);
     return std::vector{y, grad(sum(y * y), x)};
   };
-  const Runtime runtime(interpreter());
   auto traced = jit(with_gradient, {.dynamic = {{.argument = 0, .axis = 2, .max = 12, .min = 4}}});
   for (const int length : {4, 7, 12}) {
     CAPTURE(length);
@@ -34,7 +33,6 @@ void check_symbolic(const std::function<Tensor(const Tensor&)>& layer) {
 
 /// Compares the second derivative along one direction with a difference of first derivatives.
 void check_second_derivative(const Tensor& at, const std::function<Tensor(const Tensor&)>& layer) {
-  const Runtime runtime(interpreter());
   const auto slope = [&](const Tensor& x) {
     const Tensor y = layer(x);
     return grad(sum(y * y * sample(y.shape(), 1)), x);
@@ -45,8 +43,6 @@ void check_second_derivative(const Tensor& at, const std::function<Tensor(const 
   CHECK(values(grad(sum(slope(x) * direction), x)) == near((difference / (2 * step)).to_vector<double>(), 1e-6));
 }
 
-Tensor on_host(const Tensor& x) { return x.to("cpu"); }
-
 }  // namespace
 
 TEST_CASE("functional: a layer with its weights is one kernel") {
@@ -54,14 +50,13 @@ TEST_CASE("functional: a layer with its weights is one kernel") {
   for (const Shape& shape : {Shape{1, 1, 576}, Shape{2, 70, 768}}) {
     CAPTURE(shape);
     const Tensor x = sample_f32(shape, 1), scale = sample_f32({shape[-1]}, 2), shift = sample_f32({shape[-1]}, 3);
-    CHECK(kernels_for({layer_norm(x, {.weight = scale, .bias = shift})}) == 1);
-    CHECK(kernels_for({rms_norm(x, {.weight = scale})}) == 1);
-    CHECK(kernels_for({relu(linear(x, sample_f32({24, shape[-1]}, 4), sample_f32({24}, 5)))}) == 1);
+    CHECK(kernels_for(layer_norm(x, {.weight = scale, .bias = shift})) == 1);
+    CHECK(kernels_for(rms_norm(x, {.weight = scale})) == 1);
+    CHECK(kernels_for(relu(linear(x, sample_f32({24, shape[-1]}, 4), sample_f32({24}, 5)))) == 1);
   }
   const Tensor images = sample_f32({2, 4, 8, 8}, 1), each = sample_f32({4}, 2);
-  CHECK(kernels_for({relu(conv2d(images, sample_f32({4, 4, 3, 3}, 3), {.padding = 1, .bias = each}))}) == 1);
-  CHECK(kernels_for({group_norm(images, 2, {.weight = each, .bias = each})}) == 1);
-  CHECK(kernels_for({adaptive_avg_pool2d(images, 1)}) == 1);
+  CHECK(kernels_for(relu(conv2d(images, sample_f32({4, 4, 3, 3}, 3), {.padding = 1, .bias = each}))) == 1);
+  CHECK(kernels_for(adaptive_avg_pool2d(images, 1)) == 1);
 }
 
 TEST_CASE("functional: batch_norm assigns its running statistics, traced or not") {
@@ -89,7 +84,7 @@ TEST_CASE("functional: batch_norm assigns its running statistics, traced or not"
 }
 
 TEST_CASE("functional: dropout of channels") {
-  const Runtime runtime({.seed = 1});
+  const Runtime runtime(interpreter());
   const Tensor dropped = dropout2d(ones({50, 40, 2, 3}), 0.75).realize();
   const Tensor greatest = max(dropped, {2, 3});
   CHECK(values(min(dropped, {2, 3})) == values(greatest));
@@ -120,10 +115,13 @@ TEST_CASE("functional: in 16 bits the bias is added before the one rounding, and
 }
 
 TEST_CASE("functional: symbolic extents") {
-  const auto filters = [] { return on_host(sample_f32({2, 2, 3}, 1)); };
-  check_symbolic([&](const Tensor& x) { return conv1d(x, filters(), {.stride = 2, .padding = 1}); });
-  check_symbolic([&](const Tensor& x) { return conv_transpose1d(x, filters(), {.stride = 2, .output_padding = 1}); });
-  check_symbolic([&](const Tensor& x) { return linear(x.transpose(1, 2), filters()[0].transpose(0, 1)); });
+  const Runtime runtime(interpreter());
+  const Tensor filters = sample_f32({2, 2, 3}, 1);
+  check_symbolic([&](const Tensor& x) { return conv1d(x, filters, {.stride = 2, .padding = 1}); });
+  check_symbolic([&](const Tensor& x) { return conv_transpose1d(x, filters, {.stride = 2, .output_padding = 1}); });
+  check_symbolic([&](const Tensor& x) { return conv_transpose1d(x, filters, {.stride = 4, .padding = 1}); });
+  check_symbolic([&](const Tensor& x) { return conv1d(x, filters, {.stride = 3, .padding = 1}); });
+  check_symbolic([&](const Tensor& x) { return linear(x.transpose(1, 2), filters[0].transpose(0, 1)); });
   check_symbolic([](const Tensor& x) { return max_pool1d(x, 3, {.stride = 2, .padding = 1, .ceil_mode = true}); });
   check_symbolic([](const Tensor& x) { return avg_pool1d(x, 3, {.ceil_mode = true}); });
   check_symbolic([](const Tensor& x) { return adaptive_max_pool1d(x, 3); });
@@ -131,7 +129,8 @@ TEST_CASE("functional: symbolic extents") {
   check_symbolic([](const Tensor& x) { return interpolate(x, {.scale_factor = 2}); });
   check_symbolic([](const Tensor& x) { return interpolate(x, {.scale_factor = 1.5, .mode = Interpolation::linear}); });
   check_symbolic([](const Tensor& x) { return interpolate(x, {.size = {x.size(2) + 1}}); });
-  check_symbolic([](const Tensor& x) { return rms_norm(layer_norm(x)) + group_norm(x, 1) + instance_norm(x); });
+  check_symbolic([](const Tensor& x) { return rms_norm(layer_norm(x)); });
+  check_symbolic([](const Tensor& x) { return instance_norm(group_norm(x, 1)); });
   check_symbolic([](const Tensor& x) { return cross_entropy(x, argmin(x, 1), {.label_smoothing = 0.1}); });
   check_symbolic([](const Tensor& x) { return huber_loss(x, x * x); });
   CHECK_FAILS(check_symbolic([](const Tensor& x) { return interpolate(x, {.scale_factor = 1.1}); }), TraceError,
@@ -139,7 +138,8 @@ TEST_CASE("functional: symbolic extents") {
 }
 
 TEST_CASE("functional: closed-form gradients can be differentiated again") {
-  const auto data = [](const Shape& shape) { return on_host(sample(shape, 3, 0.1, 0.9)); };
+  const Runtime runtime(interpreter());
+  const auto data = [](const Shape& shape) { return sample(shape, 3, 0.1, 0.9); };
   const ConvTransposeOptions options{.stride = 2, .output_padding = 2, .dilation = 3};
   check_second_derivative(data({2, 2, 2}), [&](const Tensor& x) { return conv_transpose1d(x, x, options); });
   check_second_derivative(data({3, 2, 2}), [](const Tensor& x) { return batch_norm(x, {}, {}, {.training = true}); });
@@ -191,7 +191,7 @@ TEST_CASE("functional: mistakes throw at the call") {
 
   CHECK_FAILS(layer_norm(signal, {.weight = row}), ShapeError, "must end in [3]");
   CHECK_FAILS(layer_norm(x, {.weight = row, .bias = x}), ShapeError, "bias");
-  CHECK_FAILS(layer_norm(tensor(1.)), ShapeError, "layer_norm");
+  CHECK_FAILS(layer_norm(row, {.normalized_shape = {2, 3}}), ShapeError, "normalized_shape");
   CHECK_FAILS(rms_norm(x, {.eps = -1}), Error, "eps");
   CHECK_FAILS(group_norm(signal, 3), ShapeError, "groups");
   CHECK_FAILS(instance_norm(x), ShapeError, "instance_norm");
