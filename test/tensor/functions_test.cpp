@@ -152,7 +152,8 @@ TEST_CASE("functions: every dtype gives what f64 gives") {
   }
 }
 
-BACKEND_TEST("functions: long scans") {
+TEST_CASE("functions: long scans") {
+  const Runtime runtime(interpreter());
   constexpr int length = 70'000;  // three levels of blocks
   std::vector<double> data(length, 1), products(length), sums(length), peaks(length), gradients(length);
   for (int i = 0; i < length; i += 1000) data[i] = i % 2000 == 0 ? 2 : -0.5;
