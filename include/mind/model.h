@@ -131,6 +131,9 @@ namespace mind::detail {
 /// The same for handles that name the same tensor.
 const void* address_of(const Tensor& tensor);
 
+/// Throws TraceError while tracing.
+void require_outside_jit(const char* operation);
+
 struct Replacement {
   Tensor target, value;
   DType dtype;
@@ -138,6 +141,6 @@ struct Replacement {
 };
 /// Gives all targets their values, converted, or throws and changes none. Unlike `assign` it may change a dtype or a
 /// device, copies nothing that it need not, and never computes an initial value that it replaces.
-void replace_values(const char* operation, const std::vector<Replacement>& replacements);
+void replace_values(const char* operation, const std::vector<Replacement>& replacements, bool lazily = true);
 
 }  // namespace mind::detail

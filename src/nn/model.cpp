@@ -118,7 +118,7 @@ IncompatibleKeys load_state_dict(const ModelView& model, const StateDict& state,
     const DType dtype = (options.keep_dtype ? value->second : target).dtype();
     replacements.push_back({target, value->second, dtype, target.device()});
   }
-  detail::replace_values("load_state_dict", replacements);
+  detail::replace_values("load_state_dict", replacements, false);  // now, as the values may be borrowed memory
   return keys;
 }
 

@@ -1,75 +1,169 @@
-#include <algorithm>
-
-#include "mind/elementwise.h"
-#include "mind/movement.h"
+// What all optimisers share: state, accumulation, clipping and schedules. Their rules are in src/nn.
 #include "mind/optim.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "mind/creation.h"
+#include "mind/elementwise.h"
+#include "mind/grad.h"
+#include "mind/movement.h"
+#include "mind/reductions.h"
+#include "support/options.h"
 #include "tensor/check.h"
 #include "tensor/gradients.h"
 #include "tensor/promotion.h"
 #include "tensor/realize.h"
 #include "tensor/thread_state.h"
 #include "uop/build.h"
-#include "uop/tensors.h"
 
 namespace mind::optim {
 namespace {
 
 using namespace detail;
+using support::require_below;
 
-void check_option(const char* name, double value, double limit = std::numeric_limits<double>::infinity()) {
-  if (!(value >= 0 && value < limit)) {
-    fail<Error>("optimiser: {} must be at least 0 and below {}, not {}", name, limit, value);
+constexpr const char *sums = "accumulated_grad", *arrivals = "has_accumulated_grad";
+
+Tensor wide(const Tensor& x) { return x.cast(widened(x.dtype())); }
+
+/// State is computed along with the parameters, ahead of the first step, so that every step has the same plan.
+/// That of a frozen parameter takes no memory until it is needed.
+Tensor state_beside(const Tensor& parameter, const Tensor& initial, bool needed = true) {
+  Tensor state = initial.detach().to(parameter.device());
+  if (needed) thread_state().new_parameters.push_back(Access::state(state));
+  return state;
+}
+
+/// Makes the assignments of `work` only if `condition` is true. Unlike `cond` it fuses with them, and they stay in
+/// place.
+void assign_if(const Tensor& condition, const std::function<void()>& work) {
+  for (const auto& [state, value] : rehearse(work)) {
+    const Tensor target = Access::tensor(state);
+    rebind(target, graph_of(where(condition, hold(value), target)));
   }
 }
 
-/// State is computed along with the parameters, ahead of the first step, so that every step has the same plan.
-Tensor state(const UOp& definition, const Tensor& parameter) {
-  Tensor tensor = result("optimiser", definition, &device_of(graph_of(parameter)));
-  if (current_trace_id() == 0) thread_state().new_parameters.push_back(Access::state(tensor));
-  return tensor;
+void check_parameters(const std::vector<Tensor>& parameters) {
+  if (parameters.empty()) throw Error("optimiser: needs at least one parameter");
+  std::unordered_set<const void*> seen;
+  for (const Tensor& parameter : parameters) {
+    const size_t position = seen.size();
+    if (!is_param(parameter)) fail<Error>("optimiser: tensor {} is no parameter; make it with param()", position);
+    if (!seen.insert(address_of(parameter)).second) fail<Error>("optimiser: parameter {} is listed twice", position);
+    define("optimiser", uop::tuple({graph_of(parameters[0]), graph_of(parameter)}));  // checks the devices
+  }
 }
 
-Tensor zero_state(const Tensor& parameter) {
-  return state(uop::filled(graph_of(parameter).shape(), widened(parameter.dtype()), 0), parameter);
+void check_limit(const char* operation, double limit) {
+  if (!(limit >= 0)) fail<Error>("{}: the limit must be at least 0, not {}", operation, limit);
+}
+
+const Tensor& rate_of(const char* operation, const std::vector<Tensor>& rates, size_t group) {
+  if (group >= rates.size()) fail<IndexError>("{}: there is no group {} of {}", operation, group, rates.size());
+  return rates[group];
 }
 
 }  // namespace
 
-Optimizer::Optimizer(std::vector<Tensor> parameters, double lr) : parameters_(std::move(parameters)) {
+Tensor clip_grad_norm(std::vector<Tensor>& gradients, double max_norm, double norm_type) {
+  check_limit("clip_grad_norm", max_norm);
+  if (!(norm_type > 0)) fail<Error>("clip_grad_norm: norm_type must be positive, not {}", norm_type);
+  const bool greatest = std::isinf(norm_type);
+  Tensor total;
+  for (const Tensor& gradient : gradients) {
+    if (!gradient.defined() || gradient.numel() == 0) continue;
+    const Tensor g = wide(gradient);
+    const Tensor part = greatest ? max(abs(g)) : sum(norm_type == 2 ? g * g : pow(abs(g), norm_type));
+    total = !total.defined() ? part : greatest ? maximum(total, part) : total + part;
+  }
+  if (!total.defined()) return zeros({});
+  if (!greatest) total = norm_type == 2 ? sqrt(total) : pow(total, 1 / norm_type);
+  const Tensor factor = minimum(max_norm / (total + 1e-6), 1);
+  for (Tensor& gradient : gradients) {
+    if (gradient.defined()) gradient = (wide(gradient) * factor).cast(gradient.dtype());
+  }
+  return total;
+}
+
+void clip_grad_value(std::vector<Tensor>& gradients, double clip_value) {
+  check_limit("clip_grad_value", clip_value);
+  for (Tensor& gradient : gradients) {
+    if (gradient.defined()) gradient = minimum(maximum(gradient, -clip_value), clip_value);
+  }
+}
+
+Optimizer::Optimizer(const std::vector<Group<double>>& groups, StepOptions options)
+    : step_options_(std::move(options)) {
+  for (size_t group = 0; group < groups.size(); ++group) {
+    std::ranges::copy(groups[group].parameters, std::back_inserter(parameters_));
+    group_of_.resize(parameters_.size(), group);
+  }
   if (current_trace_id() != 0) {
     throw TraceError("optimiser: its state would start anew in each call; make it outside jit");
   }
-  if (parameters_.empty()) throw Error("optimiser: needs at least one parameter");
-  std::unordered_set<const TensorState*> seen;
-  for (const Tensor& parameter : parameters_) {
-    const size_t position = seen.size();
-    if (!cell_of(graph_of(parameter)).parameter) {
-      fail<Error>("optimiser: tensor {} is no parameter; make it with param()", position);
-    }
-    if (!seen.insert(Access::state(parameter).get()).second) {
-      fail<Error>("optimiser: parameter {} is listed twice", position);
-    }
-    define("optimiser", uop::tuple({graph_of(parameters_[0]), graph_of(parameter)}));  // checks the devices
+  check_parameters(parameters_);
+  check_limit("clip_grad_value", step_options_.clip_grad_value.value_or(0));
+  check_limit("clip_grad_norm", step_options_.clip_grad_norm.value_or(0));
+  for (const Group<double>& group : groups) {
+    rates_.push_back(hold(number(0, f64, device_of(graph_of(parameters_[0])))));
+    set_lr(group.options, rates_.size() - 1);
   }
-  lr_ = hold(number(0, f64, device_of(graph_of(parameters_[0]))));
-  set_lr(lr);
+  counts_ = state_beside(parameters_[0], zeros({2}, i64));
+  const int64_t calls = step_options_.accumulation_steps;
+  if (calls < 1) fail<Error>("optimiser: accumulation_steps must be at least 1, not {}", calls);
+  if (calls == 1) return;
+  new_state(sums, {});
+  new_state(arrivals, [](const Tensor&, size_t) { return zeros({}, bool_); });
 }
+
+Optimizer::State Optimizer::new_state(const std::string& name,
+                                      const std::function<Tensor(const Tensor&, size_t)>& initial) {
+  if (current_trace_id() != 0) throw TraceError("add_state: it would start anew in each call; call it outside jit");
+  if (states_.contains(name)) fail<Error>("add_state: there already is a state '{}'", name);
+  State state;
+  for (const Tensor& parameter : parameters_) {
+    const Tensor value = wide(parameter.detach());
+    const Tensor start = initial ? initial(value, group_of_[state.size()]) : zeros_like(value);
+    state.push_back(start.defined() ? state_beside(parameter, start, requires_grad(parameter)) : start);
+  }
+  return states_[name] = std::move(state);
+}
+
+void Optimizer::visit(nn::Visitor& visitor) const { visitor.members("lr, counts, state", rates_, counts_, states_); }
 
 void Optimizer::set_lr(double lr) {
-  check_option("lr", lr);
-  const UOp value = number(lr, f64, device_of(graph_of(lr_)));
-  if (current_trace_id() != 0) return rebind(lr_, value);
-  const auto lock = lock_cells();
-  Access::state(lr_)->value = value;
+  for (size_t group = 0; group < rates_.size(); ++group) set_lr(lr, group);
 }
 
-void Optimizer::step(const Tensor& loss) {
-  const std::vector<Tensor> found = gradients("step", loss, parameters_);
+void Optimizer::set_lr(double lr, size_t group) {
+  require_below("optimiser", "lr", lr);
+  const Tensor& rate = rate_of("set_lr", rates_, group);
+  const UOp value = number(lr, f64, device_of(graph_of(rate)));
+  if (current_trace_id() != 0) return rebind(rate, value);
+  const auto lock = lock_cells();
+  Access::state(rate)->value = value;
+}
+
+Tensor Optimizer::lr(size_t group) const {
+  const Tensor& rate = rate_of("lr", rates_, group);
+  if (!step_options_.schedule) return rate.clone();
+  const Tensor factor = step_options_.schedule(steps().cast(f64));
+  if (factor.rank() != 0) fail<ShapeError>("schedule: it must give a scalar, not {}", shape_text(graph_of(factor)));
+  return rate * factor.to(rate.device());
+}
+
+Tensor Optimizer::steps() const { return counts_[0]; }
+
+std::vector<Tensor> Optimizer::gradients(const Tensor& loss) const {
+  std::vector<Tensor> found = detail::gradients("step", loss, parameters_);
   if (std::ranges::none_of(found, &Tensor::defined)) {
     throw Error("step: the loss depends on none of the optimiser's parameters");
   }
-  apply(found, {loss});
+  return found;
 }
+
+void Optimizer::step(const Tensor& loss) { apply(gradients(loss), {loss}); }
 
 void Optimizer::step(const std::vector<Tensor>& gradients) {
   if (gradients.size() != parameters_.size()) {
@@ -88,66 +182,53 @@ void Optimizer::step(const std::vector<Tensor>& gradients) {
   apply(gradients, {});
 }
 
-void Optimizer::apply(const std::vector<Tensor>& gradients, const std::vector<Tensor>& computed_too) {
+void Optimizer::apply(std::vector<Tensor> gradients, const std::vector<Tensor>& computed_too) const {
+  const Autocast full_precision(std::nullopt);
+  for (size_t i = 0; i < gradients.size(); ++i) {
+    const bool used = gradients[i].defined() && requires_grad(parameters_[i]);
+    gradients[i] = used ? wide(gradients[i].detach()) : Tensor();
+  }
   all_or_nothing([&] {
-    for (size_t i = 0; i < gradients.size(); ++i) {
-      if (gradients[i].defined()) update(i, gradients[i].detach(), lr_);
+    if (step_options_.accumulation_steps > 1) {
+      accumulate(gradients);
+    } else {
+      update_all(gradients, State(gradients.size()));
     }
     realize(computed_too);
   });
 }
 
-SGD::SGD(std::vector<Tensor> parameters, SGDOptions options)
-    : Optimizer(std::move(parameters), options.lr), options_(options) {
-  check_option("momentum", options.momentum);
-  check_option("weight_decay", options.weight_decay);
-  if (options.nesterov && options.momentum == 0) throw Error("optimiser: nesterov needs a momentum");
-  if (options.momentum != 0) std::ranges::transform(this->parameters(), std::back_inserter(velocities_), zero_state);
-}
-
-void SGD::update(size_t position, const Tensor& gradient, const Tensor& lr) {
-  const Tensor& parameter = parameters()[position];
-  const DType wide = widened(parameter.dtype());
-  const Tensor weights = parameter.detach().cast(wide);
-  Tensor direction = gradient.cast(wide);
-  if (options_.weight_decay != 0) direction += options_.weight_decay * weights;
-  if (options_.momentum != 0) {
-    const Tensor velocity = options_.momentum * velocities_[position] + direction;
-    velocities_[position].assign(velocity);
-    direction = options_.nesterov ? direction + options_.momentum * velocity : velocity;
+void Optimizer::accumulate(const std::vector<Tensor>& gradients) const {
+  const State &kept = states_.at(sums), &arrived = states_.at(arrivals);
+  const Tensor due = counts_[1] + 1 >= step_options_.accumulation_steps;
+  State means(gradients.size()), conditions(gradients.size());
+  for (size_t i = 0; i < gradients.size(); ++i) {
+    if (!requires_grad(parameters_[i])) continue;
+    const bool arrives = gradients[i].defined();
+    const Tensor total = arrives ? kept[i] + gradients[i] : kept[i].clone();
+    means[i] = total / step_options_.accumulation_steps;
+    if (!arrives) conditions[i] = arrived[i].clone();
+    arrived[i].assign(arrives ? ~due : arrived[i] & ~due);
+    kept[i].assign(where(due, 0, total));
   }
-  parameter.assign((weights - lr.cast(wide) * direction).cast(parameter.dtype()));
+  assign_if(due, [&] { update_all(means, conditions); });
+  assign_if(~due, [&] { counts_.assign(counts_ + arange(2).to(counts_.device())); });
 }
 
-AdamW::AdamW(std::vector<Tensor> parameters, AdamWOptions options)
-    : Optimizer(std::move(parameters), options.lr), options_(options) {
-  check_option("beta1", options.beta1, 1);
-  check_option("beta2", options.beta2, 1);
-  check_option("eps", options.eps);
-  check_option("weight_decay", options.weight_decay);
-  for (const Tensor& parameter : this->parameters()) {
-    states_.push_back(
-        {zero_state(parameter), zero_state(parameter), state(uop::filled({uop::index(2)}, f64, 1), parameter)});
+void Optimizer::update_all(std::vector<Tensor> gradients, const std::vector<Tensor>& conditions) const {
+  if (step_options_.clip_grad_value) clip_grad_value(gradients, *step_options_.clip_grad_value);
+  if (step_options_.clip_grad_norm) clip_grad_norm(gradients, *step_options_.clip_grad_norm);
+  std::vector<Tensor> rates;
+  for (size_t group = 0; group < rates_.size(); ++group) rates.push_back(lr(group));
+  const Tensor step = steps() + 1;
+  for (size_t i = 0; i < gradients.size(); ++i) {
+    if (!gradients[i].defined()) continue;
+    const Tensor &parameter = parameters_[i], &rate = rates[group_of_[i]], value = wide(parameter.detach());
+    const Update given{i, value, gradients[i], rate.cast(value.dtype()), rate, step.cast(f64)};
+    const auto update = [&] { parameter.assign(update_in_group(given, group_of_[i]).cast(parameter.dtype())); };
+    conditions[i].defined() ? assign_if(conditions[i], update) : update();
   }
-}
-
-void AdamW::update(size_t position, const Tensor& gradient, const Tensor& lr) {
-  const Tensor& parameter = parameters()[position];
-  const State& old = states_[position];
-  const auto [initial_lr, beta1, beta2, eps, weight_decay] = options_;
-  const DType wide = widened(parameter.dtype());
-  const Tensor g = gradient.cast(wide);
-  const Tensor mean = old.mean + (1 - beta1) * (g - old.mean);
-  const Tensor mean_square = beta2 * old.mean_square + (1 - beta2) * g * g;
-  const Tensor decays = concat({old.decays.slice(0, 0, 1) * beta1, old.decays.slice(0, 1, 2) * beta2});
-  // Not from `decays`: with no kernel waiting for them, those of all parameters advance in one launch.
-  const Tensor step_size = (lr / (1 - old.decays[0] * beta1)).cast(wide);
-  const Tensor correction = sqrt(1 - old.decays[1] * beta2).cast(wide);
-  const Tensor decayed = parameter.detach().cast(wide) * (1 - lr * weight_decay).cast(wide);
-  old.decays.assign(decays);
-  old.mean.assign(mean);
-  old.mean_square.assign(mean_square);
-  parameter.assign((decayed - step_size * (mean / (sqrt(mean_square) / correction + eps))).cast(parameter.dtype()));
+  counts_.assign(pad(step.unsqueeze(0), {{0, 1}}));
 }
 
 }  // namespace mind::optim

@@ -15,11 +15,15 @@ Tensor contents(const Tensor& tensor) {
   return cell.parameter && cell.definition ? result("to", cell.definition, cell.device) : hold(value);
 }
 
-std::shared_ptr<Cell> converted(const Replacement& replacement) {
+UOp converted(const Replacement& replacement) {
   Tensor tensor = contents(replacement.value);
   if (tensor.device() != replacement.device) tensor = tensor.to(replacement.device);
   if (tensor.dtype() != replacement.dtype) tensor = tensor.cast(replacement.dtype);
-  const UOp value = graph_of(tensor);
+  return present(graph_of(tensor));
+}
+
+/// A new cell with the same contents, and the same memory if there is any.
+std::shared_ptr<Cell> twin_of(const UOp& value) {
   std::shared_ptr<Cell> cell = new_cell(device_of(value));
   auto lock = lock_cells();
   const exec::StoragePtr storage = cell_of(value).storage;
@@ -42,16 +46,24 @@ struct PostponedInitialisation {
 
 const void* address_of(const Tensor& tensor) { return Access::state(tensor).get(); }
 
-void replace_values(const char* operation, const std::vector<Replacement>& replacements) {
+void require_outside_jit(const char* operation) {
   if (current_trace_id() != 0) fail<TraceError>("{}: a replay would not repeat it; call it outside jit", operation);
+}
+
+void replace_values(const char* operation, const std::vector<Replacement>& replacements, bool lazily) {
+  require_outside_jit(operation);
   PostponedInitialisation postponed;
-  std::vector<std::shared_ptr<Cell>> cells;
+  const NoGrad no_history;
+  UOps values;
   for (const Replacement& replacement : replacements) {
     if (cell_of(graph_of(replacement.target)).parameter && !uop::is_float(replacement.dtype)) {
       fail<DTypeError>("{}: a parameter holds floats, not {}", operation, uop::name_of(replacement.dtype));
     }
-    cells.push_back(converted(replacement));
+    values.push_back(converted(replacement));
   }
+  if (!lazily) compute(values);
+  std::vector<std::shared_ptr<Cell>> cells;
+  for (const UOp& value : values) cells.push_back(twin_of(value));
   const auto lock = lock_cells();
   for (size_t i = 0; i < cells.size(); ++i) {
     const std::shared_ptr<TensorState>& state = Access::state(replacements[i].target);

@@ -126,6 +126,15 @@ TEST_CASE("model: a model that was loaded from another trains apart from it") {
   CHECK(values(copy.weight) == exactly({3, 3}));
 }
 
+TEST_CASE("model: loading leaves no tie to memory that the caller may change") {
+  std::array memory{1.F, 2.F};
+  const std::vector model{param(zeros({2})), param(zeros({2}, f64)), param(zeros({2}))};
+  const Tensor wrapped = from_blob(memory.data(), {2}), reversed = from_blob(&memory[1], {2}, {.strides = {-1}});
+  nn::load_state_dict(model, {{"0", wrapped}, {"1", wrapped}, {"2", reversed}});
+  memory = {};
+  CHECK(values(concat(model)) == exactly({1, 2, 1, 2, 2, 1}));
+}
+
 TEST_CASE("model: loading a mapped file neither initialises nor copies") {
   const support::TemporaryDirectory folder;
   const Runtime runtime({.device = "cpu"});
