@@ -5,7 +5,7 @@ if(NOT doctest_FOUND)
 endif()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
-list(FILTER sources EXCLUDE REGEX "^package/")
+list(FILTER sources EXCLUDE REGEX "^(package|shaped)/")
 if(NOT TARGET mind::tokenizer)
   list(FILTER sources EXCLUDE REGEX "^tokenizer/")
 endif()
@@ -35,6 +35,17 @@ foreach(group IN LISTS groups)
   # doctest succeeds when a filter matches nothing.
   set_tests_properties(${group} PROPERTIES FAIL_REGULAR_EXPRESSION "test cases: +0 \\|")
 endforeach()
+
+# GCC and Clang word their errors differently, so each of them that is there is checked.
+find_program(MIND_GCC NAMES g++)
+find_program(MIND_CLANG NAMES clang++ clang++-19)
+set(compilers ${CMAKE_CXX_COMPILER})
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND MIND_CLANG)
+  list(APPEND compilers ${MIND_CLANG})
+elseif(NOT CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND MIND_GCC)
+  list(APPEND compilers ${MIND_GCC})
+endif()
+add_test(NAME shaped COMMAND ${CMAKE_COMMAND} "-DCOMPILERS=${compilers}" -P ${CMAKE_CURRENT_SOURCE_DIR}/shaped/check.cmake)
 
 if(MIND_INSTALL)
   add_test(NAME package COMMAND ${CMAKE_COMMAND}

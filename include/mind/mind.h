@@ -33,6 +33,7 @@
 #include "mind/reductions.h"
 #include "mind/runtime.h"
 #include "mind/shape.h"
+#include "mind/shaped.h"
 #include "mind/sort.h"
 #include "mind/tensor.h"
 #include "mind/tokenizer.h"

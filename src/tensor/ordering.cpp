@@ -38,6 +38,17 @@ UOp in_whole_runs(const UOp& length) {
 
 UOp row_sums(const UOp& x) { return reduce(combiner_of(Op::Add, i64), {x}, {Order::sequential})[0]; }
 
+/// Of each `group` neighbours, and then of the rest, apart: padding them instead would put a mask on every load.
+UOp minima_of(const UOp& keys, int64_t group) {
+  const auto least = [&](const UOp& start, const UOp& groups, const UOp& size) {
+    const UOp part = reshape_axis(slice(keys, 1, start, groups * size), 1, {groups, size});
+    return reduce(combiner_of(Op::Min, keys.dtype()), {part})[0];
+  };
+  const UOp &length = keys.shape()[1], whole = floor_div(length, group);
+  return make(Op::Concat, {least(index(0), whole, index(group)), least(whole * group, index(1), length % group)},
+              Along{1});
+}
+
 /// Sorts positions in the rows of a table, by their keys and then by themselves, so that no two are equal. Those past
 /// the end come last. What it moves is an item: a position, below its key where both fit into 64 bits.
 class Sorter {
@@ -132,9 +143,7 @@ UOp order_of(const UOp& keys, const UOp& count, device::Device& device) {
     return first(Sorter(keys, device).sorted(positions({rows, in_whole_runs(length)}, 1, i64)));
   }
   const UOp slots = positions({rows, in_whole_runs(index(wanted * group))}, 1, i64);
-  const UOp minima =
-      reduce(combiner_of(Op::Min, keys.dtype()), {cut_into_blocks(keys, 1, group, greatest_key(keys))})[0];
-  const UOp leaders = Sorter(minima, device).sorted(slots);
+  const UOp leaders = Sorter(minima_of(keys, group), device).sorted(slots);
   return first(Sorter(keys, device).sorted(pick(leaders, slots / group) * group + binary(Op::Rem, slots, group)));
 }
 

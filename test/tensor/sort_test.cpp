@@ -62,6 +62,8 @@ TEST_CASE("sort: every dtype and length is ordered stably") {
     CAPTURE(length);
     const Tensor x = unordered({length}, length % 2 == 0 ? f32 : f64);
     CHECK(values(argsort(x, 0, {.descending = true})) == expected_order(x, length, true));
+    const int k = (length + 19) / 20;
+    CHECK(values(topk(x, k, 0, {.largest = false}).indices) == expected_order(x, k, false));
   }
   const Tensor equal = full({200}, not_a_number);
   CHECK(values(topk(equal, 3, 0, {.largest = false}).indices) == exactly({0, 1, 2}));
@@ -91,7 +93,7 @@ TEST_CASE("sort: selections take symbolic extents") {
     return concat({topk(x, 2).values, median(x, 0, true).values, searchsorted(sort(x).values, x)});
   };
   const auto traced = jit(function, {.dynamic = {{.max = 100, .min = 2}}});
-  for (const int length : {2, 37, 100}) {
+  for (const int length : {2, 37, 96, 100}) {
     const Tensor x = sample({length}, 3);
     CHECK(values(traced(x)) == values(function(x)));
   }
