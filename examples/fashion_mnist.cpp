@@ -13,6 +13,12 @@ using namespace mind;
 
 namespace {
 
+struct Arguments {
+  int64_t epochs = 3;
+  uint64_t seed = 0;
+  std::filesystem::path data = "/usr/share/datasets/fashion-mnist";
+};
+
 /// Initialised as PyTorch does: uniform within 1 / sqrt(fan in).
 Tensor weights(const Shape& shape, int fan_in) { return param((rand(shape) * 2 - 1) / std::sqrt(fan_in)); }
 
@@ -68,7 +74,11 @@ double accuracy(const Network& network, const Dataset& data) {
 }  // namespace
 
 int main(int argc, char** argv) try {
-  const Arguments arguments = parse_arguments(argc, argv);
+  Arguments arguments;
+  parse_arguments(argc, argv, "Trains a convolutional network on Fashion-MNIST, on the device that MIND_DEVICE names.",
+                  {{"--epochs N", arguments.epochs, "passes over the training set"},
+                   {"--seed N", arguments.seed, "decides the first weights and the order of the batches"},
+                   {"--data DIR", arguments.data, "holds the four gzipped IDX files"}});
   const Dataset training = load_dataset(arguments.data, "train"), test = load_dataset(arguments.data, "t10k");
 
   manual_seed(arguments.seed);

@@ -9,6 +9,9 @@ list(FILTER sources EXCLUDE REGEX "^(package|shaped)/")
 if(NOT TARGET mind::tokenizer)
   list(FILTER sources EXCLUDE REGEX "^tokenizer/")
 endif()
+if(NOT TARGET example_models)
+  list(FILTER sources EXCLUDE REGEX "^examples/")
+endif()
 
 add_executable(mind_tests ${sources})
 mind_configure_target(mind_tests)
@@ -18,6 +21,7 @@ target_compile_definitions(mind_tests PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 target_include_directories(mind_tests PRIVATE . ../src)
 target_link_libraries(mind_tests PRIVATE mind::mind doctest::doctest fmt::fmt-header-only Threads::Threads)
 target_link_libraries(mind_tests PRIVATE $<TARGET_NAME_IF_EXISTS:mind::tokenizer> nlohmann_json::nlohmann_json)
+target_link_libraries(mind_tests PRIVATE $<TARGET_NAME_IF_EXISTS:example_models>)
 set_source_files_properties(layers_test.cpp fixtures/fixtures.cpp
   PROPERTIES COMPILE_DEFINITIONS MIND_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 if(doctest_VERSION VERSION_LESS 2.4.9)
@@ -46,6 +50,10 @@ elseif(NOT CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND MIND_GCC)
   list(APPEND compilers ${MIND_GCC})
 endif()
 add_test(NAME shaped COMMAND ${CMAKE_COMMAND} "-DCOMPILERS=${compilers}" -P ${CMAKE_CURRENT_SOURCE_DIR}/shaped/check.cmake)
+
+if(TARGET generate)
+  add_test(NAME programs COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/examples/programs.sh $<TARGET_FILE_DIR:generate>)
+endif()
 
 if(MIND_INSTALL)
   add_test(NAME package COMMAND ${CMAKE_COMMAND}

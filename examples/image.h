@@ -1,0 +1,14 @@
+// From an image file to a classifier's input.
+#pragma once
+
+#include <mind/tensor.h>
+
+#include <filesystem>
+
+#include "files.h"
+
+/// A JPEG or PNG, as u8 [3, height, width].
+mind::Tensor load_image(const std::filesystem::path& path);
+
+/// Resizes, crops the centre and normalises, as timm does with the `pretrained_cfg` of its config.json.
+mind::Tensor preprocess(const mind::Tensor& image, const Config& settings);
