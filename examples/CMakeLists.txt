@@ -7,6 +7,7 @@ target_link_libraries(fashion_mnist PRIVATE example_arguments mind::mind ZLIB::Z
 # A library, as the tests use it too.
 add_library(example_models STATIC files.cpp generator.cpp gpt2.cpp language_model.cpp llama.cpp resnet.cpp)
 mind_configure_target(example_models)
+mind_unite_folders(example_models)
 target_include_directories(example_models INTERFACE .)
 target_link_libraries(example_models PUBLIC mind::mind nlohmann_json::nlohmann_json)
 

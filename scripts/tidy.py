@@ -1,4 +1,4 @@
-"""Runs clang-tidy in parallel on the files that have not already passed as they are now."""
+"""Runs clang-tidy in parallel on the units that have not already passed as they are now."""
 
 import argparse
 import functools
@@ -12,7 +12,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-INCLUDE_FOLDERS = [ROOT / "include", ROOT / "src", ROOT / "test"]
+INCLUDE_FOLDERS = [ROOT / "include", ROOT / "src", ROOT / "test", ROOT / "examples"]
+SETTINGS = ROOT / ".clang-tidy"
 CLANG_TIDY = "clang-tidy-19"
 
 
@@ -23,23 +24,30 @@ def direct_includes(file: Path) -> set[Path]:
     return {path.resolve() for path in candidates if path.is_file()}
 
 
-def inputs(source: Path) -> set[Path]:
-    """The source, the project's headers that it reaches, and the configuration of each."""
-    found = {source}
+def inputs(unit: Path) -> set[Path]:
+    """The unit, and the project's files that it reaches."""
+    found = {unit}
     while new := set().union(*map(direct_includes, found)) - found:
         found |= new
-    settings = {folder / ".clang-tidy" for file in found for folder in file.parents if folder.is_relative_to(ROOT)}
-    return found | set(filter(Path.is_file, settings))
+    return found
 
 
-def fingerprint(source: Path, invocation: str) -> str:
+def fingerprint(unit: Path, invocation: str) -> str:
     """Leaves out where the checkout is, so that a stamp holds for every clone."""
-    contents = [(str(file.relative_to(ROOT)), file.read_text("utf-8")) for file in sorted(inputs(source))]
-    return hashlib.sha256(json.dumps([invocation.replace(str(ROOT), ""), contents]).encode()).hexdigest()
+    contents = [(str(file), file.read_text("utf-8")) for file in sorted(inputs(unit) | {SETTINGS})]
+    return hashlib.sha256(json.dumps([invocation, contents]).replace(str(ROOT), "").encode()).hexdigest()
 
 
-def check(source: Path, build: Path, stamp: Path) -> bool:
-    result = subprocess.run([CLANG_TIDY, "--quiet", "-p", build, source], capture_output=True, text=True)
+def units_of(sources: set[Path], compiled: list[Path]) -> list[Path]:
+    """What the build compiles of them, often a folder as one unit, and those that it leaves out. Longest first."""
+    units = {unit for unit in compiled if inputs(unit) & sources}
+    units |= sources.difference(*map(inputs, units))
+    return sorted(units, key=lambda unit: -sum(file.stat().st_size for file in inputs(unit)))
+
+
+def check(unit: Path, build: Path, stamp: Path) -> bool:
+    command = [CLANG_TIDY, "--quiet", f"--config-file={SETTINGS}", "-p", str(build), str(unit)]
+    result = subprocess.run(command, capture_output=True, text=True)
     if result.returncode == 0:
         stamp.touch()
     else:
@@ -59,15 +67,13 @@ def main() -> int:
     version = subprocess.check_output([CLANG_TIDY, "--version"], text=True)
     database = json.loads((options.build / "compile_commands.json").read_text("utf-8"))
     commands = {Path(entry["file"]).resolve(): entry["command"] for entry in database}
-    stamps = {
-        source: options.stamps / fingerprint(source, version + commands.get(source, ""))
-        for source in map(Path.resolve, options.sources)
-    }
-    changed = [source for source, stamp in stamps.items() if not stamp.exists()]
+    units = units_of(set(map(Path.resolve, options.sources)), list(filter(Path.is_file, commands)))
+    stamps = {unit: options.stamps / fingerprint(unit, version + commands.get(unit, "")) for unit in units}
+    changed = [unit for unit, stamp in stamps.items() if not stamp.exists()]
 
-    print(f"clang-tidy: checking {len(changed)} of {len(stamps)} files", flush=True)
+    print(f"clang-tidy: checking {len(changed)} of {len(stamps)} units", flush=True)
     with ThreadPoolExecutor(options.jobs) as pool:
-        passed = list(pool.map(lambda source: check(source, options.build, stamps[source]), changed))
+        passed = list(pool.map(lambda unit: check(unit, options.build, stamps[unit]), changed))
     return 0 if all(passed) else 1
 
 

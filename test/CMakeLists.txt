@@ -15,6 +15,7 @@ endif()
 
 add_executable(mind_tests ${sources})
 mind_configure_target(mind_tests)
+mind_unite_folders(mind_tests)
 # Tests spend their time in the library and its kernels, so optimising them would only slow the build.
 target_compile_options(mind_tests PRIVATE -O0)
 target_compile_definitions(mind_tests PRIVATE DOCTEST_CONFIG_SUPER_FAST_ASSERTS)

@@ -184,7 +184,7 @@ constexpr Form with_dtype(Form x, DType dtype) { return x.dtype = dtype, x; }
 using Typing = DType (*)(DType);
 constexpr DType same(DType dtype) { return dtype; }
 constexpr DType floating(DType dtype) { return dtype >= f8e4m3 ? dtype : f32; }
-constexpr DType counting(DType dtype) { return dtype >= u64 ? dtype : i64; }
+constexpr DType counting(DType dtype) { return dtype >= f8e4m3 ? dtype : i64; }
 constexpr DType numeric(DType dtype) { return dtype == bool_ ? i64 : dtype; }
 constexpr DType truth(DType) { return bool_; }
 constexpr DType position(DType) { return i64; }

@@ -133,7 +133,7 @@ Header read_header(const Source& start, uint64_t file_size) {
 }
 
 Tensor read_tensor(const Source& file, const Header& header) {
-  Array array{header.dtype, header.shape, {file.name, file.bytes.substr(header.size), file.owner}};
+  io::Array array{header.dtype, header.shape, {file.name, file.bytes.substr(header.size), file.owner}};
   check_data(array);
   std::string swapped;
   if (const size_t size = element_size(header.dtype); header.big_endian && size > 1) {

@@ -41,6 +41,9 @@ Tensor hold(UOp value);
 /// A new tensor, with an identity of its own, that is defined by `definition`.
 Tensor result(const char* operation, const UOp& definition, device::Device* fallback = nullptr);
 
+/// Keeps a trace's constant apart from equal ones, as numbers are outside a trace. Were two uses of `x * 0.3` one node,
+/// `grad` would add their gradients before multiplying, and round otherwise.
+UOp distinct(const UOp& scalar);
 /// A C++ number in a graph: a kernel argument, so that a new value compiles nothing; in a trace, a constant.
 UOp number(Scalar value, DType dtype, device::Device& device);
 inline device::Device& device_of(const UOp& value) { return *cell_of(value).device; }

@@ -6,9 +6,9 @@
 
 #include "mind/error.h"
 #include "tensor/composite.h"
-#include "tensor/formulas.h"
-#include "tensor/reduction.h"
-#include "tensor/windows.h"
+#include "tensor/layers/windows.h"
+#include "tensor/operations/formulas.h"
+#include "tensor/operations/reduction.h"
 #include "uop/build.h"
 #include "uop/tensors.h"
 

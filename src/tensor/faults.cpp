@@ -5,8 +5,8 @@
 
 #include "support/hash.h"
 #include "tensor/check.h"
+#include "tensor/operations/reduction.h"
 #include "tensor/realize.h"
-#include "tensor/reduction.h"
 #include "uop/build.h"
 
 namespace mind::detail {

@@ -26,6 +26,12 @@ uint64_t identity_of(const UOp& node) {
   return node.is(Op::Value) && cell_of(node).parameter ? cell_of(node).tensor : 0;
 }
 
+void require_one_element(const char* operation, const UOp& loss) {
+  if (equals(elements_of(loss), 1)) return;
+  fail<ShapeError>("{}: the loss must have one element, not {}; reduce it with sum() or mean()", operation,
+                   shape_text(loss));
+}
+
 }  // namespace
 
 void detail::backpropagate(const UOp& root, const UOp& seed, Totals& wanted) {
@@ -55,10 +61,7 @@ void detail::backpropagate(const UOp& root, const UOp& seed, Totals& wanted) {
 
 std::vector<Tensor> detail::gradients(const char* operation, const Tensor& loss, const std::vector<Tensor>& wrt) {
   const UOp value = graph_of(loss);
-  if (!equals(elements_of(value), 1)) {
-    fail<ShapeError>("{}: the loss must have one element, not {}; reduce it with sum() or mean()", operation,
-                     shape_text(value));
-  }
+  require_one_element(operation, value);
   require_float(operation, value);
   if (!cell_of(value).tracked) {
     fail<Error>(
@@ -112,6 +115,7 @@ void set_requires_grad(const Tensor& parameter, bool wanted) {
 }
 
 std::vector<Tensor> grad(const Tensor& loss, const std::vector<Tensor>& wrt) {
+  require_one_element("grad", graph_of(loss));
   for (size_t i = 0; i < wrt.size(); ++i) {
     if (requires_grad(wrt[i])) continue;
     fail<Error>("grad: tensor {} {}", i,

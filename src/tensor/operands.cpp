@@ -34,7 +34,7 @@ UOp Operands::as(size_t which, DType dtype) const {
   const Operand& operand = *operands_.at(which);
   if (const auto& scalar = Access::number(operand)) return number(*scalar, dtype);
   if (const auto& extent = Access::extent(operand)) {
-    return extent->is_symbolic() ? cast(Access::extent(*extent), dtype) : number(extent->value(), dtype);
+    return extent->is_symbolic() ? distinct(cast(Access::extent(*extent), dtype)) : number(extent->value(), dtype);
   }
   return fitted(cast(values_.at(which), dtype));
 }

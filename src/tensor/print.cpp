@@ -86,9 +86,9 @@ Words words_of(const Tensor& tensor) {
   return words;
 }
 
-class Layout {
+class Printout {
  public:
-  Layout(const Tensor& shown, std::vector<bool> elided)
+  Printout(const Tensor& shown, std::vector<bool> elided)
       : words_(words_of(shown)), shape_(shown.shape()), elided_(std::move(elided)) {
     width_ = shown.dtype() == bool_ && shown.rank() > 0 ? 5 : 0;
     for (const std::string& word : words_) width_ = std::max(width_, word.size());
@@ -141,7 +141,7 @@ std::ostream& operator<<(std::ostream& stream, const Tensor& tensor) {
     elided.push_back(tensor.numel() > elide_above && length.value() > 2 * edge);
     if (elided.back()) shown = concat({shown.slice(axis, 0, edge), shown.slice(axis, -edge, length)}, axis);
   }
-  return stream << Layout(shown, elided).result();
+  return stream << Printout(shown, elided).result();
 }
 
 }  // namespace mind

@@ -46,9 +46,11 @@ Tensor result(const char* operation, const UOp& definition, device::Device* fall
   return hold(value_of(define(operation, definition, fallback), definition.dtype(), definition.shape()));
 }
 
+UOp distinct(const UOp& scalar) { return uop::make(uop::Op::Mark, {scalar}, uop::Serial{uop::Object().serial}); }
+
 UOp number(Scalar value, DType dtype, device::Device& device) {
   const support::StrictFloatScope strict;
-  if (current_trace_id() != 0) return uop::constant(dtype, value);
+  if (current_trace_id() != 0) return distinct(uop::constant(dtype, value));
   auto cell = new_cell(device);
   cell->number = uop::to_bits(value, dtype);
   return value_of(std::move(cell), dtype, {});

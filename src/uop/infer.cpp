@@ -64,7 +64,7 @@ UOps derived_shape(const Node& node) {
 
 using Wide = __int128;
 
-Wide floor_quotient(Wide dividend, Wide divisor) { return dividend / divisor - (dividend % divisor < 0 ? 1 : 0); }
+Wide wide_floor_quotient(Wide dividend, Wide divisor) { return dividend / divisor - (dividend % divisor < 0 ? 1 : 0); }
 
 struct WideInterval {
   Wide min, max;
@@ -102,7 +102,7 @@ std::optional<WideInterval> binary_bounds(Op op, bool boolean, Interval a, Inter
       if (b.min > 0) return over_corners(a, b, [](Wide x, Wide y) { return x / y; });
       return {};
     case Op::FloorDiv:
-      if (b.min > 0) return over_corners(a, b, floor_quotient);
+      if (b.min > 0) return over_corners(a, b, wide_floor_quotient);
       if (b.min == 0) return {{std::min<int64_t>(a.min, 0), std::max<int64_t>(a.max, 0)}};
       return {};
     case Op::Rem:

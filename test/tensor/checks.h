@@ -64,6 +64,14 @@ inline mind::Tensor sample_f32(const mind::Shape& shape, unsigned seed) {
   return mind::tensor(sample(shape, seed).to_vector<float>(), shape);
 }
 
+inline mind::Stats stats() { return mind::Runtime::current().stats(); }
+
+inline uint64_t kernels_for(const mind::Tensor& result) {
+  const uint64_t before = stats().kernels_launched;
+  result.realize();
+  return stats().kernels_launched - before;
+}
+
 inline mind::RuntimeConfig interpreter() { return {.device = "cpu", .cpu_backend = "interp"}; }
 
 inline void on_each_backend(void (*test)()) {

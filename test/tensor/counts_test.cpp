@@ -9,14 +9,6 @@ using namespace checks;
 
 namespace {
 
-Stats stats() { return Runtime::current().stats(); }
-
-uint64_t kernels_for(const Tensor& result) {
-  const uint64_t before = stats().kernels_launched;
-  result.realize();
-  return stats().kernels_launched - before;
-}
-
 /// Its cache is empty, so that whatever it needs for the first time counts as compiled.
 struct ColdRuntime {
   support::TemporaryDirectory cache;

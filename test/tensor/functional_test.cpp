@@ -8,12 +8,6 @@ using namespace checks;
 
 namespace {
 
-uint64_t kernels_for(const Tensor& result) {
-  const uint64_t before = Runtime::current().stats().kernels_launched;
-  result.realize();
-  return Runtime::current().stats().kernels_launched - before;
-}
-
 /// One trace, with the last axis of [2, 2, length] symbolic, gives the same bits as plain calls; so does the gradient.
 void check_symbolic(const std::function<Tensor(const Tensor&)>& layer) {
   const auto with_gradient = [&](const Tensor& input) {

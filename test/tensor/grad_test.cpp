@@ -8,15 +8,15 @@ using namespace checks;
 
 namespace {
 
-using Function = std::function<Tensor(const Tensor&)>;
+using Differentiable = std::function<Tensor(const Tensor&)>;
 
 /// Weighted, so that no error hides in a sum that is constant, as that of a softmax is.
-Tensor loss_of(const Function& function, const Tensor& x) {
+Tensor loss_of(const Differentiable& function, const Tensor& x) {
   const Tensor y = function(x);
   return sum(y * sample(y.shape(), 99));
 }
 
-std::vector<double> differences(const Function& function, const Tensor& x) {
+std::vector<double> differences(const Differentiable& function, const Tensor& x) {
   constexpr double step = 1e-6;
   const std::vector<double> centre = x.to_vector<double>();
   const auto moved = [&](size_t position, double by) {
@@ -30,10 +30,10 @@ std::vector<double> differences(const Function& function, const Tensor& x) {
 }
 
 /// The first derivative, and the second.
-void check_gradient(const std::string& name, const Function& function, const Tensor& at) {
+void check_gradient(const std::string& name, const Differentiable& function, const Tensor& at) {
   CAPTURE(name);
-  const Function slope = [&](const Tensor& x) { return grad(loss_of(function, x), x); };
-  const Function curved = [&](const Tensor& x) { return grad(pow(loss_of(function, x), 2), x); };
+  const Differentiable slope = [&](const Tensor& x) { return grad(loss_of(function, x), x); };
+  const Differentiable curved = [&](const Tensor& x) { return grad(pow(loss_of(function, x), 2), x); };
   const Tensor x = param(at);
   CHECK(slope(x).shape() == at.shape());
   CHECK(values(slope(x)) == near(differences(function, at), 1e-6));

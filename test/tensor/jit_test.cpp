@@ -253,3 +253,15 @@ TEST_CASE("jit: threads draw from one stream") {
   });
   CHECK(std::ranges::is_permutation(found, expected));
 }
+
+BACKEND_TEST("jit: a repeated number or extent rounds a gradient as it does without tracing") {
+  const Tensor p = param(sample_f32({64}, 1));
+  const auto gradient = [&](Tensor u, Tensor v) {
+    const Tensor by_number = sum(p * 0.3 * sum(u, 0)) + sum(p * 0.3 * sum(v, 0));
+    const Tensor by_extent = sum(p * u.size(0) * sum(u, 0)) + sum(p * u.size(0) * sum(v, 0));
+    return concat({grad(by_number, p), grad(by_extent, p)});
+  };
+  const Tensor u = sample_f32({7, 64}, 2), v = sample_f32({7, 64}, 3);
+  CHECK(values(jit(gradient)(u, v)) == values(gradient(u, v)));
+  CHECK(values(jit(gradient, {.dynamic = {{.max = 9}}})(u, v)) == values(gradient(u, v)));
+}

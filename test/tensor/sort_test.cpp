@@ -8,8 +8,6 @@ using namespace checks;
 
 namespace {
 
-Stats stats() { return Runtime::current().stats(); }
-
 /// With many ties, and with the extremes that padding might be mistaken for.
 Tensor unordered(const Shape& shape, DType dtype) {
   const Tensor x = sample(shape, 7, -20, 20);

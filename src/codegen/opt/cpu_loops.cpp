@@ -19,7 +19,7 @@ constexpr int64_t accumulators = 4;
 constexpr int64_t longest_unrolled_tree = 16;
 constexpr int64_t vectors_across = 8;
 /// A larger kernel is bound by arithmetic, and copies of it only cost compile time.
-constexpr size_t most_nodes_unrolled = 64;
+constexpr size_t most_nodes_copied = 64;
 
 /// The ordered loop that feeds each lane of a tree, if the reduction is longer than one round.
 UOp chain_of(const UOp& tree) { return tree[2][0].is(Op::Get) && depends_on(tree[2], tree[0]) ? tree[2][0][0] : UOp(); }
@@ -132,7 +132,7 @@ void cpu_loops(Transformer& transformer, const Target& target) {
   Axes& vectorized = by_lanes || rows.empty() ? columns : rows;
   widen_last(transformer, vectorized, lanes);
   int vector_axis = vectorized.empty() ? -1 : vectorized.back();
-  const bool small = topological_order(transformer.kernel()).size() <= most_nodes_unrolled;
+  const bool small = topological_order(transformer.kernel()).size() <= most_nodes_copied;
   const bool reduces_columns = !by_lanes && std::ranges::any_of(innermost_trees(transformer.kernel()),
                                                                 [](const UOp& tree) { return bool(chain_of(tree)); });
   int64_t width = lanes;

@@ -20,9 +20,9 @@ using Registers = std::vector<std::string>;
 /// Later GPUs run this one's PTX.
 constexpr int newest_architecture = 90;
 
-class Renderer {
+class PtxRenderer {
  public:
-  explicit Renderer(const Program& program) : program_(program) {}
+  explicit PtxRenderer(const Program& program) : program_(program) {}
 
   std::string render(const Target& target) {
     write(program_.body);
@@ -162,7 +162,8 @@ class Renderer {
 
   void access(const Instruction& instruction, const Registers& data) {
     const UOp &node = instruction.node, &memory = instruction.operands[0]->node;
-    const bool constant = memory.is(Op::Buffer) && !memory.as<Binding>().written && !memory.as<Binding>().aliased;
+    const bool constant =
+        memory.is(Op::Buffer) && !memory.as<uop::Binding>().written && !memory.as<uop::Binding>().aliased;
     const std::string place = address(instruction), items = data.size() > 1 ? text("{{{}}}", join(data)) : data[0];
     const std::string guard = equals(node.sources().back(), 1) ? "" : text("@{} ", scalar(instruction.operands.back()));
     const std::string form = text("{}{}{}.{}", space_of(instruction), constant ? ".nc" : "",
@@ -278,6 +279,6 @@ class Renderer {
 
 }  // namespace
 
-std::string render_ptx(const Program& program, const Target& target) { return Renderer(program).render(target); }
+std::string render_ptx(const Program& program, const Target& target) { return PtxRenderer(program).render(target); }
 
 }  // namespace mind::codegen

@@ -5,9 +5,9 @@
 #include <numeric>
 
 #include "tensor/composite.h"
+#include "tensor/layers/weights.h"
+#include "tensor/layers/windows.h"
 #include "tensor/promotion.h"
-#include "tensor/weights.h"
-#include "tensor/windows.h"
 #include "uop/loops.h"
 #include "uop/simplify.h"
 

@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "tensor/check.h"
-#include "tensor/movement.h"
+#include "tensor/operations/movement.h"
 #include "uop/build.h"
 #include "uop/loops.h"
 #include "uop/polynomial.h"

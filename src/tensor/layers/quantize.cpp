@@ -1,8 +1,8 @@
 #include "mind/quantize.h"
 
 #include "tensor/check.h"
+#include "tensor/operations/reduction.h"
 #include "tensor/promotion.h"
-#include "tensor/reduction.h"
 #include "uop/build.h"
 #include "uop/loops.h"
 #include "uop/tensors.h"

@@ -5,9 +5,9 @@
 
 #include "mind/products.h"
 #include "tensor/check.h"
-#include "tensor/movement.h"
+#include "tensor/operations/movement.h"
+#include "tensor/operations/reduction.h"
 #include "tensor/promotion.h"
-#include "tensor/reduction.h"
 #include "uop/build.h"
 #include "uop/loops.h"
 #include "uop/print.h"

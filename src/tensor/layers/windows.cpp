@@ -1,4 +1,4 @@
-#include "tensor/windows.h"
+#include "tensor/layers/windows.h"
 
 #include <algorithm>
 

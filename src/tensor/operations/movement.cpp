@@ -1,5 +1,5 @@
 // Joining, padding and rearranging tensors.
-#include "tensor/movement.h"
+#include "tensor/operations/movement.h"
 
 #include <algorithm>
 

@@ -3,10 +3,10 @@
 #include <limits>
 
 #include "tensor/check.h"
-#include "tensor/movement.h"
-#include "tensor/ordering.h"
+#include "tensor/operations/movement.h"
+#include "tensor/operations/ordering.h"
+#include "tensor/operations/reduction.h"
 #include "tensor/promotion.h"
-#include "tensor/reduction.h"
 #include "uop/build.h"
 #include "uop/loops.h"
 #include "uop/polynomial.h"

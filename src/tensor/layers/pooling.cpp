@@ -3,10 +3,10 @@
 
 #include <algorithm>
 
+#include "tensor/layers/weights.h"
+#include "tensor/layers/windows.h"
+#include "tensor/operations/reduction.h"
 #include "tensor/promotion.h"
-#include "tensor/reduction.h"
-#include "tensor/weights.h"
-#include "tensor/windows.h"
 #include "uop/loops.h"
 #include "uop/simplify.h"
 

@@ -1,7 +1,7 @@
 // The functions that only floats have. Integers become f32.
 #include "mind/elementwise.h"
-#include "tensor/formulas.h"
 #include "tensor/operands.h"
+#include "tensor/operations/formulas.h"
 
 namespace mind {
 

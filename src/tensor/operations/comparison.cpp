@@ -4,8 +4,8 @@
 #include "mind/elementwise.h"
 #include "mind/reductions.h"
 #include "tensor/check.h"
-#include "tensor/formulas.h"
 #include "tensor/operands.h"
+#include "tensor/operations/formulas.h"
 #include "uop/math/floating.h"
 
 namespace mind {

@@ -1,4 +1,4 @@
-#include "tensor/reduction.h"
+#include "tensor/operations/reduction.h"
 
 #include <algorithm>
 #include <cmath>
@@ -6,7 +6,7 @@
 
 #include "mind/reductions.h"
 #include "tensor/check.h"
-#include "tensor/formulas.h"
+#include "tensor/operations/formulas.h"
 #include "tensor/promotion.h"
 #include "uop/build.h"
 #include "uop/infer.h"

@@ -8,10 +8,10 @@
 #include "mind/reductions.h"
 #include "tensor/composite.h"
 #include "tensor/faults.h"
+#include "tensor/layers/weights.h"
+#include "tensor/operations/reduction.h"
+#include "tensor/operations/softmax.h"
 #include "tensor/promotion.h"
-#include "tensor/reduction.h"
-#include "tensor/softmax.h"
-#include "tensor/weights.h"
 
 namespace mind {
 

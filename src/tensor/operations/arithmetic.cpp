@@ -1,8 +1,8 @@
 // Arithmetic, rounding and bitwise operations: those whose result has the type of their operands.
 #include "mind/elementwise.h"
 #include "tensor/check.h"
-#include "tensor/formulas.h"
 #include "tensor/operands.h"
+#include "tensor/operations/formulas.h"
 
 namespace mind {
 

@@ -2,9 +2,9 @@
 #include "mind/layers.h"
 
 #include "tensor/faults.h"
+#include "tensor/layers/weights.h"
+#include "tensor/operations/random.h"
 #include "tensor/promotion.h"
-#include "tensor/random.h"
-#include "tensor/weights.h"
 #include "uop/loops.h"
 
 namespace mind {

@@ -1,13 +1,13 @@
 // A merge sort in which each element of a pass finds its own source by bisection (the merge path), so that nothing is
 // scattered and nothing is sequential. Short runs are sorted first, by counting.
-#include "tensor/ordering.h"
+#include "tensor/operations/ordering.h"
 
 #include <bit>
 #include <cmath>
 
-#include "tensor/movement.h"
+#include "tensor/operations/movement.h"
+#include "tensor/operations/reduction.h"
 #include "tensor/promotion.h"
-#include "tensor/reduction.h"
 #include "uop/build.h"
 #include "uop/infer.h"
 #include "uop/simplify.h"

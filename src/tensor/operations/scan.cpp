@@ -3,9 +3,9 @@
 
 #include "mind/reductions.h"
 #include "tensor/check.h"
-#include "tensor/formulas.h"
+#include "tensor/operations/formulas.h"
+#include "tensor/operations/reduction.h"
 #include "tensor/promotion.h"
-#include "tensor/reduction.h"
 #include "uop/loops.h"
 #include "uop/tensors.h"
 
@@ -98,9 +98,9 @@ UOp running_position(Op op, const UOp& x) {
 }
 
 /// A tensor with one of its axes moved last, in the type that it is scanned in.
-class Rows {
+class ScanAxis {
  public:
-  Rows(const char* operation, UOp x, int axis)
+  ScanAxis(const char* operation, UOp x, int axis)
       : operation_(operation), x_(std::move(x)), axis_(checked_axis(operation, x_, axis)) {}
 
   UOp graph() const {
@@ -120,7 +120,7 @@ class Rows {
 };
 
 Extremes running_extremes(const char* operation, Op op, const Tensor& x, int axis) {
-  const Rows rows(operation, graph_of(x), axis);
+  const ScanAxis rows(operation, graph_of(x), axis);
   const UOp found = running_position(op, rows.graph());
   return {rows.finish(make(Op::Gather, {rows.graph(), found}, Along{found.rank() - 1})), rows.finish(found)};
 }
@@ -132,17 +132,17 @@ constexpr CompositeKind detail::cumprod_kind{"cumprod", cumprod_adjoint};
 constexpr CompositeKind detail::logcumsumexp_kind{"logcumsumexp", logcumsumexp_adjoint};
 
 Tensor cumsum(const Tensor& x, int axis) {
-  const Rows rows("cumsum", counting(graph_of(x)), axis);
+  const ScanAxis rows("cumsum", counting(graph_of(x)), axis);
   return rows.finish(running(Op::Add, rows.graph()));
 }
 
 Tensor cumprod(const Tensor& x, int axis) {
-  const Rows rows("cumprod", counting(graph_of(x)), axis);
+  const ScanAxis rows("cumprod", counting(graph_of(x)), axis);
   return rows.finish(cumprod_kind(running(Op::Mul, rows.graph()), {rows.graph()}));
 }
 
 Tensor logcumsumexp(const Tensor& x, int axis) {
-  const Rows rows("logcumsumexp", cast(graph_of(x), floating(x.dtype())), axis);
+  const ScanAxis rows("logcumsumexp", cast(graph_of(x), floating(x.dtype())), axis);
   return rows.finish(running_log_sum_exp(rows.graph()));
 }
 

@@ -7,10 +7,10 @@
 #include "mind/sort.h"
 #include "tensor/check.h"
 #include "tensor/faults.h"
-#include "tensor/movement.h"
-#include "tensor/ordering.h"
+#include "tensor/operations/movement.h"
+#include "tensor/operations/ordering.h"
+#include "tensor/operations/random.h"
 #include "tensor/promotion.h"
-#include "tensor/random.h"
 #include "uop/polynomial.h"
 #include "uop/print.h"
 

@@ -1,4 +1,4 @@
-#include "tensor/random.h"
+#include "tensor/operations/random.h"
 
 #include <cmath>
 #include <numbers>
@@ -7,7 +7,7 @@
 #include "mind/modes.h"
 #include "mind/random.h"
 #include "tensor/check.h"
-#include "tensor/ordering.h"
+#include "tensor/operations/ordering.h"
 #include "tensor/promotion.h"
 #include "tensor/thread_state.h"
 #include "tensor/trace.h"

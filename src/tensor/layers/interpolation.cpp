@@ -6,9 +6,9 @@
 #include <numeric>
 #include <optional>
 
+#include "tensor/layers/weights.h"
+#include "tensor/layers/windows.h"
 #include "tensor/promotion.h"
-#include "tensor/weights.h"
-#include "tensor/windows.h"
 #include "uop/loops.h"
 #include "uop/simplify.h"
 

@@ -5,7 +5,7 @@
 #include "support/float_scope.h"
 #include "tensor/check.h"
 #include "tensor/faults.h"
-#include "tensor/movement.h"
+#include "tensor/operations/movement.h"
 #include "tensor/realize.h"
 #include "tensor/thread_state.h"
 #include "uop/build.h"

@@ -5,8 +5,8 @@
 #include <numbers>
 
 #include "tensor/check.h"
-#include "tensor/formulas.h"
 #include "tensor/operands.h"
+#include "tensor/operations/formulas.h"
 #include "uop/simplify.h"
 #include "uop/tensors.h"
 

@@ -1,10 +1,10 @@
-#include "tensor/softmax.h"
+#include "tensor/operations/softmax.h"
 
 #include "mind/normalization.h"
 #include "tensor/check.h"
 #include "tensor/composite.h"
+#include "tensor/operations/reduction.h"
 #include "tensor/promotion.h"
-#include "tensor/reduction.h"
 #include "uop/build.h"
 #include "uop/tensors.h"
 

@@ -7,9 +7,9 @@
 #include "mind/elementwise.h"
 #include "mind/reductions.h"
 #include "tensor/composite.h"
+#include "tensor/layers/weights.h"
+#include "tensor/operations/reduction.h"
 #include "tensor/promotion.h"
-#include "tensor/reduction.h"
-#include "tensor/weights.h"
 #include "uop/loops.h"
 
 namespace mind {
