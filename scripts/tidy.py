@@ -11,6 +11,8 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from unity import leaks
+
 ROOT = Path(__file__).resolve().parent.parent
 INCLUDE_FOLDERS = [ROOT / "include", ROOT / "src", ROOT / "test", ROOT / "examples"]
 SETTINGS = ROOT / ".clang-tidy"
@@ -48,11 +50,14 @@ def units_of(sources: set[Path], compiled: list[Path]) -> list[Path]:
 def check(unit: Path, build: Path, stamp: Path) -> bool:
     command = [CLANG_TIDY, "--quiet", f"--config-file={SETTINGS}", "-p", str(build), str(unit)]
     result = subprocess.run(command, capture_output=True, text=True)
-    if result.returncode == 0:
-        stamp.touch()
+    problems = [result.stdout + result.stderr] if result.returncode != 0 else []
+    if not problems and unit.is_relative_to(build):
+        problems = leaks(unit, build)
+    if problems:
+        print("\n".join(problems), flush=True)
     else:
-        print(result.stdout + result.stderr, flush=True)
-    return result.returncode == 0
+        stamp.touch()
+    return not problems
 
 
 def main() -> int:
@@ -73,7 +78,7 @@ def main() -> int:
 
     print(f"clang-tidy: checking {len(changed)} of {len(stamps)} units", flush=True)
     with ThreadPoolExecutor(options.jobs) as pool:
-        passed = list(pool.map(lambda unit: check(unit, options.build, stamps[unit]), changed))
+        passed = list(pool.map(lambda unit: check(unit, options.build.resolve(), stamps[unit]), changed))
     return 0 if all(passed) else 1
 
 

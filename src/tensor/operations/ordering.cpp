@@ -36,7 +36,7 @@ UOp in_whole_runs(const UOp& length) {
   return length.bounds().max <= short_run ? length : simplify(ceil_div(length, short_run) * short_run);
 }
 
-UOp row_sums(const UOp& x) { return reduce(combiner_of(Op::Add, i64), {x}, {Order::sequential})[0]; }
+UOp row_counts(const UOp& x) { return reduce(combiner_of(Op::Add, i64), {x}, {Order::sequential})[0]; }
 
 /// Of each `group` neighbours, and then of the rest, apart: padding them instead would put a mask on every load.
 UOp minima_of(const UOp& keys, int64_t group) {
@@ -84,8 +84,8 @@ class Sorter {
     const UOps pairs{rows, runs, run, run};
     const auto across = [&](const UOp& x) { return broadcast(reshape(x, {rows, runs, one, run}), pairs); };
     const auto down = [&](const UOp& x) { return broadcast(reshape(x, {rows, runs, run, one}), pairs); };
-    const UOp ranks = row_sums(cast(precedes(items, items, across, down), i64));
-    return reshape(row_sums(where(equal(across(ranks), positions(pairs, 2, i64)), across(items), 0)), items.shape());
+    const UOp ranks = row_counts(cast(precedes(items, items, across, down), i64));
+    return reshape(row_counts(where(equal(across(ranks), positions(pairs, 2, i64)), across(items), 0)), items.shape());
   }
 
   /// Joins each two neighbouring runs of `width`.
