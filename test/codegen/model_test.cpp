@@ -60,6 +60,17 @@ TEST_CASE("graphs too large for one kernel equal the interpreter on models of a 
   check_repeated(30, [](const Tensor& y) { return concat({y.slice(1, 20, 35), y.slice(1, 0, 20) * 2}, 1); });
 }
 
+TEST_CASE("a kernel may store any number of results for each row and for each element") {
+  const Runtime runtime(interpreted());
+  Random random(0);
+  const Tensor x = random_tensor(random, {3, 4, 5}, f32), scale = random_tensor(random, {3, 4, 1}, f32);
+  for (const Tensor& row : {min(x, -1, true), exp(scale)}) {
+    for (const Tensors& results : {Tensors{x - row, x * row}, {row, x - row, x * row}, {row, -row, x - row, x * row}}) {
+      for (const Target& target : {Target(), gpu_target()}) check_on_model(Case::of(results), target);
+    }
+  }
+}
+
 TEST_CASE("a training step equals the interpreter on models of a CPU and a GPU") {
   const Runtime runtime(interpreted());
   Random random(0);

@@ -89,9 +89,10 @@ RowsAndColumns rows_and_columns(const UOp& kernel) {
   for (const UOp& binder : binders) {
     if (axis_of(binder).role != Role::parallel) continue;
     parallel.push_back(axis_of(binder).id);
-    if (reduced_over[parallel.back()] || binder[3].sources().size() > 1) rows = parallel.size();
+    const UOps& effects = binder[3].sources();
+    const bool stores_beside_a_loop = effects.size() > 1 && std::ranges::any_of(effects, is_binder);
+    if (reduced_over[parallel.back()] || stores_beside_a_loop) rows = parallel.size();
   }
-  if (reduced_over.none() && rows == parallel.size()) rows = 0;
   const auto boundary = parallel.begin() + static_cast<ptrdiff_t>(rows);
   return {{parallel.begin(), boundary}, {boundary, parallel.end()}};
 }
