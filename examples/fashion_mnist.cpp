@@ -42,11 +42,12 @@ struct Network {
 void train(const Network& network, const Dataset& data, const Arguments& arguments) {
   optim::AdamW optimizer(network.parameters(), {.lr = 2e-3});
   const Tensor total_loss = zeros({});  // Summed on the device, so that no step waits for it.
-  const auto step = jit([&](const Tensor& batch) {
+  const auto learn = [&](const Tensor& batch) {
     const Tensor loss = cross_entropy(network(take(data.images, batch)), take(data.labels, batch));
     optimizer.step(loss);
     total_loss.assign(total_loss + loss.detach());
-  });
+  };
+  const auto step = jit(learn, {.dynamic = {{.max = 128}}});  // One trace serves the short last batch too.
 
   std::mt19937_64 generator(arguments.seed);
   for (int epoch = 1; epoch <= arguments.epochs; ++epoch) {

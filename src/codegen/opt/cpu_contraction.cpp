@@ -13,6 +13,7 @@
 #include "codegen/opt/recipes.h"
 #include "uop/loops.h"
 #include "uop/order.h"
+#include "uop/rewrite.h"
 
 namespace mind::codegen {
 namespace {
@@ -21,6 +22,7 @@ using namespace uop;
 
 constexpr int64_t tallest_block = 512;
 constexpr int64_t widest_unpacked_block = 2048;
+constexpr size_t long_epilogue = 100;
 constexpr double multiply_latency = 4;
 constexpr double cost_of_transposing = 0.2;
 /// Rows of a factor that are read side by side when it isn't packed.
@@ -32,10 +34,12 @@ struct RegisterTile {
 };
 
 /// For a core that starts two multiply-adds and two loads in a cycle.
-RegisterTile best_register_tile(int64_t rows, int64_t columns, int lanes, int registers, int64_t most_vectors) {
+RegisterTile best_register_tile(int64_t rows, int64_t columns, int lanes, int registers, int64_t most_vectors,
+                                int64_t most_sums) {
   RegisterTile best;
   for (int64_t vectors = 1; vectors <= most_vectors; ++vectors) {
-    for (int64_t height = 1; height <= 14 && (height + 1) * vectors + 1 <= registers; ++height) {
+    for (int64_t height = 1; height <= 14 && height * vectors <= most_sums && (height + 1) * vectors + 1 <= registers;
+         ++height) {
       const auto multiplies = static_cast<double>(height * vectors), loads = static_cast<double>(height + vectors);
       const double step = std::max({multiplies / 2, loads / 2, multiply_latency}) + 0.05 * loads +
                           0.1 * static_cast<double>(vectors) + 0.2;
@@ -77,12 +81,12 @@ class Recipe {
                                  : columns_are_transposed_         ? 1
                                  : is_plain_load(factor(columns_)) ? 8
                                                                    : 4;
-    tile_ = best_register_tile(extent(rows_), extent(columns_), lanes_, target.vector_registers, most_vectors);
+    tile_ =
+        best_register_tile(extent(rows_), extent(columns_), lanes_, target.vector_registers, most_vectors, most_sums());
   }
 
   /// Estimated cycles.
   double cost() const {
-    const auto size = [&](const Axes& axes) { return static_cast<double>(transformer_.extent(axes)); };
     const double depth = size({chunk_, depth_}), rows = size({rows_.block}), columns = size({columns_.block});
     const double packing =
         columns * (columns_are_transposed_ ? cost_of_transposing : load_cost(columns_, columns_.block)) +
@@ -121,6 +125,16 @@ class Recipe {
 
  private:
   int64_t extent(const Side& side) const { return transformer_.extent(side.block); }
+
+  /// Each sum has its own copy of the epilogue. A long one takes seconds to compile, which a small product never
+  /// repays.
+  int64_t most_sums() const {
+    const double multiplies = size(batch_) * size({rows_.block, columns_.block}) * size({chunk_, depth_});
+    const bool wasteful = multiplies < 1e6 && topological_order(transformer_.kernel()).size() > long_epilogue;
+    return wasteful ? 3 : target_.vector_registers;
+  }
+
+  double size(const Axes& axes) const { return static_cast<double>(transformer_.extent(axes)); }
   UOp factor(const Side& side) const { return find_product(transformer_.kernel())[side.factor]; }
   Axes tile_axes() const { return {rows_.tile, columns_.tile, columns_.unrolled, rows_.unrolled, columns_.lane}; }
 
