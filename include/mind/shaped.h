@@ -27,7 +27,7 @@ inline constexpr struct KeepDim {
 namespace detail::shaped {
 
 /// Returns the tensor, or throws DTypeError or ShapeError.
-const Tensor& checked(const Tensor& tensor, DType dtype, std::initializer_list<int64_t> extents);
+Tensor checked(const Tensor& tensor, DType dtype, std::initializer_list<int64_t> extents);
 /// `extents`, with each `dyn` replaced by the next of `given` while those last.
 Shape filled_in(std::initializer_list<int64_t> extents, const Shape& given);
 
@@ -52,7 +52,7 @@ inline constexpr Form form_of<Shaped<T, extents...>> = form(dtype_in<T>, {extent
 
 template <class A>
 const std::conditional_t<is_shaped<A>, Tensor, A>& plain(const A& operand) {
-  return operand;
+  return operand;  // NOLINT(bugprone-return-const-ref-from-parameter): used within the caller's expression
 }
 
 /// After a mistake every extent is `dyn`, which fits whatever follows.
@@ -195,12 +195,14 @@ struct detail::Codec<Shaped<T, extents...>> {
     using namespace detail::shaped;                                    \
     return typed<elementwise<A, B>(typing)>(name(plain(a), plain(b))); \
   }
+// NOLINTBEGIN(bugprone-macro-parentheses): an operator's symbol takes none
 #define MIND_ARITHMETIC(symbol, typing)                                              \
   MIND_BINARY(operator symbol, typing)                                               \
   template <class T, int64_t... extents, std::convertible_to<Operand> B>             \
   Shaped<T, extents...>& operator symbol##=(Shaped<T, extents...>& a, const B & b) { \
     return a = Shaped<T, extents...>(a symbol b);                                    \
   }
+// NOLINTEND(bugprone-macro-parentheses)
 #define MIND_ALONG(name, typing)                                             \
   MIND_UNARY(name, typing)                                                   \
   template <int axis, detail::shaped::Typed X>                               \

@@ -7,7 +7,7 @@
 
 namespace mind::detail::shaped {
 
-const Tensor& checked(const Tensor& tensor, DType dtype, std::initializer_list<int64_t> extents) {
+Tensor checked(const Tensor& tensor, DType dtype, std::initializer_list<int64_t> extents) {
   const UOp x = graph_of(tensor);
   if (x.dtype() != dtype) {
     fail<DTypeError>("Shaped: needs {}, not {}; convert with cast()", uop::name_of(dtype), uop::name_of(x.dtype()));

@@ -286,6 +286,6 @@ TEST_CASE("training: wrong options are refused") {
   CHECK_FAILS(optim::Adam({w}, {}, {.accumulation_steps = 0}), Error, "accumulation_steps");
   CHECK_FAILS(optim::Adam({w}, {}, {.clip_grad_norm = -1}), Error, "clip_grad_norm");
   CHECK_FAILS(optim::Adam({w}).set_lr(1, 1), IndexError, "no group 1");
-  CHECK_FAILS(optim::Adam({w}, {}, {.schedule = [&](const Tensor&) { return w; }}).lr(), ShapeError, "a scalar");
+  CHECK_FAILS(optim::Adam({w}, {}, {.schedule = [&](const Tensor&) { return -w; }}).lr(), ShapeError, "a scalar");
   CHECK_FAILS(optim::cosine_lr(0), Error, "at least 1");
 }

@@ -43,7 +43,7 @@ BACKEND_TEST("cond: gives the result of the branch that is taken") {
     CHECK(total.item<float>() == (first ? 3 : 2));
     CHECK(place.item<int>() == (first ? 1 : 0));
   }
-  CHECK(values(cond(ones({1, 1}, bool_), [&] { return x; }, [&] { return -x; })) == exactly({1, 2}));
+  CHECK(values(cond(ones({1, 1}, bool_), [&] { return x.clone(); }, [&] { return -x; })) == exactly({1, 2}));
   CHECK(cond(tensor(true), [] { return zeros({0}); }, [] { return ones({0}); }).to_vector<float>().empty());
 }
 

@@ -29,7 +29,7 @@ Values slopes(const std::function<Tensor(const Tensor&)>& function, const std::v
 
 TEST_CASE("functions: those of plain numbers stay <cmath>'s") {
   CHECK(are_numbers(atan2(1, 2), fmod(1.F, 2), hypot(3, 4.0), copysign(1, -1), fmax(1, 2.L), fmin(1, 2), exp2(1),
-                    log1p(1.F), trunc(1.5), erfc(1), asinh(1)));
+                    log1p(1.0), trunc(1.5), erfc(1), asinh(1)));
 }
 
 TEST_CASE("functions: bad arguments") {

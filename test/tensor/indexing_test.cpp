@@ -152,7 +152,7 @@ TEST_CASE("jit: a dynamic Dim is a position that compiles nothing new") {
   const Tensor history = zeros({6, 2}).realize();
   int traces = 0;
   const auto append = jit(
-      [&](const Tensor& row, Dim position, Dim copies) {
+      [&](const Tensor& row, const Dim& position, const Dim& copies) {
         ++traces;
         history.assign_slice(0, position, row.expand({copies, 2}));
         return std::pair(sum(history.slice(0, 0, position + copies), 0) + position, position + copies);

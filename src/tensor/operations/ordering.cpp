@@ -138,7 +138,8 @@ UOp order_of(const UOp& keys, const UOp& count, device::Device& device) {
   const auto first = [&](const UOp& order) { return slice(order, 1, index(0), count); };
   // The least `count` lie in the `count` groups whose own least are least. At this size of a group, there are as many
   // groups as there are elements in that many of them, so that the two short sorts are the same kernels.
-  const auto group = static_cast<int64_t>(std::ceil(std::sqrt(static_cast<double>((longest - 1) / wanted + 1))));
+  const int64_t for_each_wanted = (longest - 1) / wanted + 1;
+  const auto group = static_cast<int64_t>(std::ceil(std::sqrt(static_cast<double>(for_each_wanted))));
   if (group < 4 || longest <= 2 * short_run) {
     return first(Sorter(keys, device).sorted(positions({rows, in_whole_runs(length)}, 1, i64)));
   }
