@@ -27,8 +27,11 @@ std::vector<std::string> class_names(const std::filesystem::path& file, const Co
     }
     if (names.empty()) return names;
   } else {
-    std::istringstream lines(read_file(file));
-    for (std::string line; std::getline(lines, line);) names.push_back(line);
+    const std::string text = read_file(file), byte_order_mark = "\xEF\xBB\xBF";
+    std::istringstream lines(text.substr(text.starts_with(byte_order_mark) ? byte_order_mark.size() : 0));
+    for (std::string line; std::getline(lines >> std::ws, line);) {
+      names.push_back(line.erase(line.find_last_not_of(" \t\r") + 1));
+    }
   }
   if (std::ssize(names) == classes) return names;
   throw FormatError((file.empty() ? "config.json" : file.string()) + " has " + std::to_string(names.size()) +
