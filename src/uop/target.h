@@ -7,7 +7,7 @@
 namespace mind::uop {
 
 struct Target {
-  enum class Language : uint8_t { c, ptx };
+  enum class Language : uint8_t { c, llvm, mlir, ptx, cuda, hip, wgsl };
   Language language = Language::c;
   /// The instruction set, as the backend names it: `sm_90`, or the features of a CPU.
   std::string architecture;
@@ -25,6 +25,18 @@ struct Target {
   int64_t level2_bytes = 512 << 10;
   /// The widest aligned load or store of a thread that computes scalars.
   int access_bytes = 16;
+
+  // What a portable shading language lacks, and lowering makes up for.
+  /// Without them, the threads of a subgroup exchange values through workgroup memory.
+  bool has_shuffles = true;
+  /// Whether all scalars and all accesses to memory are of 32 bits. There is no f64 then.
+  bool only_words = false;
+  /// Whether float instructions keep NaN, infinities and subnormals.
+  bool exact_floats = true;
+  int most_threads = 1024;
+  /// Of one kernel; 0 is no limit.
+  int most_buffers = 0;
+  int64_t most_buffer_bytes = 0;
 
   bool has_workgroups() const { return subgroup_size > 1; }
 };
