@@ -6,9 +6,12 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
+#include "mind/runtime.h"
 #include "uop/target.h"
 
 namespace mind::device {
@@ -19,7 +22,8 @@ using Address = uint64_t;
 /// One rendered kernel. Each of its arguments fills the low bytes of one 8-byte slot.
 ///
 /// In C the entry is `void name(const void* slots, int core_id, int core_count, void* scratch)`.
-/// In PTX it is `.entry name`, with a parameter for each slot and static shared memory.
+/// In PTX it is `.entry name`, and in CUDA C and HIP `extern "C" __global__ void name`, each with a parameter for each
+/// slot and static shared memory.
 struct Source {
   std::string name;
   std::string text;
@@ -58,7 +62,7 @@ class Backend {
  public:
   virtual ~Backend() = default;
   virtual const uop::Target& target() const = 0;
-  /// Of source files: `c` or `ptx`.
+  /// Of source files: `c`, `ptx` and so on.
   virtual std::string extension() const = 0;
   /// All that decides a binary besides its source: the compiler's version and flags, and the real hardware.
   virtual std::string identity() const = 0;
@@ -67,12 +71,28 @@ class Backend {
   virtual std::shared_ptr<const Kernel> load(const Source& source, const std::string& binary) const = 0;
 };
 
+/// What is known of a device before any of its backends is opened.
+struct Properties {
+  /// The maker's name for it.
+  std::string description;
+  size_t memory_bytes = 0;
+  /// As in Target.
+  int processors = 1, subgroup_size = 1;
+  /// The names that `Device::backend` knows, present or not. The first is the default.
+  std::vector<std::string> backends;
+  /// What chooses among them; null if there is only one.
+  std::string RuntimeConfig::* backend_setting = nullptr;
+  /// What `Device::source_backend` compiles; none if the device takes no kernels from users.
+  std::optional<uop::Target::Language> source_language = {};
+};
+
 /// Thread-safe. Devices and their backends live until the process ends.
 class Device {
  public:
   virtual ~Device() = default;
   /// `cpu`, `cuda:0`.
   virtual const std::string& name() const = 0;
+  virtual const Properties& properties() const = 0;
   /// Whether the host can use an Address as a pointer.
   virtual bool is_host() const = 0;
 
@@ -92,7 +112,7 @@ class Device {
   /// `compiler` names the program that builds C; empty means the first of clang and cc on PATH.
   /// Throws DeviceError, listing the choices or saying what to install.
   virtual const Backend& backend(const std::string& name, const std::string& compiler) = 0;
-  /// For the language that users write kernels in: C, or CUDA C++.
+  /// For the language that users write kernels in. Throws DeviceError if there is none.
   virtual const Backend& source_backend(const std::string& compiler) = 0;
 };
 

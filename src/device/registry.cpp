@@ -16,11 +16,18 @@ namespace {
 
 struct Family {
   std::string_view name;
-  /// Null where this build has no backend.
+  /// Null where this build has no backend. Throws DeviceError, saying what to install, if the device is absent; so it
+  /// does for every number after the last device's. A listing opens all devices, so what is costly should wait for use.
   std::unique_ptr<Device> (*open)(int ordinal);
 };
 
-constexpr Family families[] = {{"cpu", cpu::open}, {"cuda", cuda::open}, {"hip", nullptr}, {"webgpu", nullptr}};
+/// The GPUs follow the host, best first.
+constexpr Family families[] = {
+    {"cpu", cpu::open},
+    {"cuda", cuda::open},
+    {"hip", nullptr},
+    {"webgpu", nullptr},
+};
 constexpr std::string_view best_gpu = "cuda";
 constexpr std::string_view choices = "cpu, cuda, cuda:N and gpu";
 

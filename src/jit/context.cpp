@@ -95,8 +95,9 @@ Context::Context(RuntimeConfig config)
 }
 
 const device::Backend* Context::backend(device::Device& device) const {
-  if (!device.is_host()) return &device.backend(config_.cuda_backend, {});
-  return config_.cpu_backend == "interp" ? nullptr : &device.backend(config_.cpu_backend, config_.c_compiler);
+  const device::Properties& properties = device.properties();
+  const std::string& name = properties.backend_setting ? config_.*properties.backend_setting : properties.backends[0];
+  return device.is_host() && name == "interp" ? nullptr : &device.backend(name, config_.c_compiler);
 }
 
 StoragePtr Context::settled(const StoragePtr& storage) const {

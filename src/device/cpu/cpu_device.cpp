@@ -9,6 +9,7 @@
 
 #include "device/allocator.h"
 #include "device/cpu/c_backend.h"
+#include "device/cpu/hardware.h"
 #include "mind/error.h"
 #include "support/environment.h"
 #include "support/format.h"
@@ -38,9 +39,20 @@ CachingAllocator::Memory host_memory() {
           .free = [](Address address) { std::free(pointer(address)); }};
 }
 
+Properties host_properties() {
+  const uop::Target target = host_target();
+  return {.description = target.architecture,
+          .memory_bytes = support::usable_memory_bytes(),
+          .processors = target.processors,
+          .backends = {"clang", "llvm", "mlir"},
+          .backend_setting = &RuntimeConfig::cpu_backend,
+          .source_language = uop::Target::Language::c};
+}
+
 class CpuDevice final : public Device {
  public:
   const std::string& name() const override { return name_; }
+  const Properties& properties() const override { return properties_; }
   bool is_host() const override { return true; }
 
   Address allocate(size_t bytes) override { return allocator_.allocate(bytes); }
@@ -74,6 +86,7 @@ class CpuDevice final : public Device {
 
  private:
   const std::string name_ = "cpu";
+  const Properties properties_ = host_properties();
   CachingAllocator allocator_{host_memory()};
   support::ForkSafeMutex mutex_;
   std::map<std::string, std::unique_ptr<Backend>> backends_by_compiler_;

@@ -40,6 +40,7 @@ class CudaDevice final : public Device {
   explicit CudaDevice(int ordinal) : name_(support::text("cuda:{}", ordinal)), context_(ordinal) {}
 
   const std::string& name() const override { return name_; }
+  const Properties& properties() const override { return properties_; }
   bool is_host() const override { return false; }
 
   Address allocate(size_t bytes) override {
@@ -85,6 +86,13 @@ class CudaDevice final : public Device {
   const Context context_;
   CachingAllocator allocator_{memory_of(context_, name_)};
   const std::unique_ptr<Backend> ptx_ = make_ptx_backend(context_), nvrtc_ = make_nvrtc_backend(*ptx_);
+  const Properties properties_{.description = ptx_->target().architecture,
+                               .memory_bytes = context_.memory_bytes(),
+                               .processors = ptx_->target().processors,
+                               .subgroup_size = ptx_->target().subgroup_size,
+                               .backends = {"ptx"},
+                               .backend_setting = &RuntimeConfig::cuda_backend,
+                               .source_language = uop::Target::Language::cuda};
 };
 
 }  // namespace
