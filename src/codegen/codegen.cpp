@@ -63,6 +63,15 @@ void describe_launch(const UOp& kernel, const Target& target, double work, Gener
   }
 }
 
+std::string render(const Program& program, const Target& target) {
+  switch (target.language) {
+    case Target::Language::llvm: return render_llvm(program);
+    case Target::Language::mlir: return render_mlir(program);
+    case Target::Language::ptx: return render_ptx(program, target);
+    default: return render_c(program);
+  }
+}
+
 }  // namespace
 
 Transformer optimize(const UOp& kernel, const Target& target) {
@@ -107,7 +116,7 @@ Generated generate(const UOp& scheduled, const Transformer& optimized, const Tar
   Program program = linearize(kernel);
   program.workgroup = result.workgroup;
   program.name = result.name = support::text("{}_{:012x}", describe(scheduled), kernel->hash >> 16);
-  result.text = target.language == Target::Language::c ? render_c(program) : render_ptx(program, target);
+  result.text = render(program, target);
   result.parameters = program.parameters;
   result.scratch_bytes = program.scratch_bytes[static_cast<size_t>(Space::thread)];
   return result;

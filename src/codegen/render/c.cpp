@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "codegen/render/c_expression.h"
+#include "codegen/render/common.h"
 #include "codegen/render/render.h"
 #include "support/format.h"
 #include "uop/build.h"
@@ -31,11 +32,6 @@ constexpr std::string_view header = R"(#include <stdbool.h>
 #pragma GCC optimize("fp-contract=off")
 #endif
 )";
-
-std::string parameter_name(const UOp& node) {
-  if (node.is(Op::Buffer)) return text("{}{}", node.as<Binding>().written ? "out" : "in", node.as<Binding>().slot);
-  return node.is(Op::Symbol) ? text("extent{}", node.as<Variable>().slot) : text("number{}", slot_of(node));
-}
 
 std::string scratch_name(const UOp& node) { return text("tile{}", node.as<Allocation>().id); }
 

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "codegen/render/common.h"
 #include "codegen/render/render.h"
 #include "support/format.h"
 #include "uop/build.h"
@@ -120,10 +121,7 @@ class PtxRenderer {
     if (is_conversion(node.op())) return convert(node.dtype(), dtype, operands[0]);
     if (node.is(Op::Where)) std::ranges::rotate(operands, operands.begin() + 1);
     if (node.is(Op::ShiftLeft) || node.is(Op::ShiftRight)) operands[1] = convert(u32, dtype, operands[1]);
-    // Unsigned division is the cheaper, and indices are seldom negative.
-    const bool natural = (node.is(Op::Div) || node.is(Op::Rem)) && dtype == index_type && node[0].bounds().min >= 0 &&
-                         node[1].bounds().min >= 0;
-    const DType as = natural ? unsigned_of_size(width(dtype) / 8) : dtype;
+    const DType as = divides_naturals(node) ? unsigned_of_size(width(dtype) / 8) : dtype;
     return narrowed(node.dtype(), compute(node.dtype(), mnemonic(node.op(), as), operands));
   }
 

@@ -10,6 +10,8 @@ namespace mind::codegen {
 
 /// C11 with GNU vectors, which clang and gcc compile by itself with no flags.
 std::string render_c(const Program& program);
+std::string render_llvm(const Program& program);
+std::string render_mlir(const Program& program);
 std::string render_ptx(const Program& program, const uop::Target& target);
 
 }  // namespace mind::codegen
