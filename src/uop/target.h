@@ -31,12 +31,14 @@ struct Target {
   bool has_shuffles = true;
   /// Whether all scalars and all accesses to memory are of 32 bits. There is no f64 then.
   bool only_words = false;
-  /// Whether float instructions keep NaN, infinities and subnormals.
+  /// Whether float instructions keep NaN, infinities and subnormals, and a multiply-add always rounds once.
   bool exact_floats = true;
   int most_threads = 1024;
   /// Of one kernel; 0 is no limit.
   int most_buffers = 0;
   int64_t most_buffer_bytes = 0;
+  /// Of all the loops that one thread runs, together; 0 is no limit.
+  int64_t most_iterations = 0;
 
   bool has_workgroups() const { return subgroup_size > 1; }
 };
