@@ -68,6 +68,8 @@ std::string render(const Program& program, const Target& target) {
     case Target::Language::llvm: return render_llvm(program);
     case Target::Language::mlir: return render_mlir(program);
     case Target::Language::ptx: return render_ptx(program, target);
+    case Target::Language::cuda:
+    case Target::Language::hip: return render_cuda(program, target);
     default: return render_c(program);
   }
 }

@@ -15,11 +15,6 @@ using namespace uop;
 using support::join;
 using support::text;
 using Binding = CExpression::Binding;
-using Operands = std::vector<CExpression>;
-
-CExpression call(const std::string& function, const Operands& arguments) {
-  return {text("{}({})", function, join(arguments, ", ", [](const CExpression& argument) { return argument.text; }))};
-}
 
 CExpression converted(const std::string& type, const CExpression& value) {
   return {text("({}){}", type, value.at(Binding::prefix)), Binding::prefix};
@@ -45,7 +40,7 @@ std::pair<const char*, Binding> operator_of(Op op, bool logical) {
   }
 }
 
-CExpression applied(Op op, bool logical, const Operands& operands) {
+CExpression applied(Op op, bool logical, const CExpressions& operands) {
   const auto [symbol, binding] = operator_of(op, logical);
   if (operands.size() == 1) return {symbol + operands[0].at(Binding::atom), binding};
   const bool arithmetic = binding == Binding::sum || binding == Binding::product;
@@ -57,7 +52,7 @@ CExpression applied(Op op, bool logical, const Operands& operands) {
 
 class Writer {
  public:
-  Writer(const UOp& node, const Operands& operands, CPrelude& prelude)
+  Writer(const UOp& node, const CExpressions& operands, CPrelude& prelude)
       : node_(node), operands_(operands), prelude_(prelude), vector_(node.lanes() > 1) {}
 
   CExpression expression() const {
@@ -72,7 +67,7 @@ class Writer {
       case Op::Max:
       case Op::Min: return helper(prelude_.extreme(node_.is(Op::Max), node_.type()));
       case Op::Where:
-        return vector_ ? helper(prelude_.select(node_.type())) : choice(operands_[0], operands_[1], operands_[2]);
+        return vector_ ? helper(prelude_.select(node_.type())) : c_choice(operands_[0], operands_[1], operands_[2]);
       case Op::Splat: return helper(prelude_.splat(node_.type()));
       case Op::Lanes: return lanes([](int lane) { return std::to_string(lane); });
       case Op::Stack: return lanes([&](int lane) { return operands_[lane].text; });
@@ -88,24 +83,19 @@ class Writer {
     const Type stored = node_[2].type();
     const CExpression &value = operands_[2], &mask = operands_[3];
     if (node_[1].lanes() > 1) {
-      return call(prelude_.scatter(stored), {operands_[0], operands_[1], value, wide_mask()}).text;
+      return c_call(prelude_.scatter(stored), {operands_[0], operands_[1], value, wide_mask()}).text;
     }
-    if (node_[3].lanes() > 1) return call(prelude_.store_masked(stored), {pointer(), value, mask}).text;
-    const std::string statement = stored.lanes > 1 ? call(prelude_.store(stored), {pointer(), value}).text
+    if (node_[3].lanes() > 1) return c_call(prelude_.store_masked(stored), {pointer(), value, mask}).text;
+    const std::string statement = stored.lanes > 1 ? c_call(prelude_.store(stored), {pointer(), value}).text
                                                    : text("{} = {}", element().text, value.text);
     return equals(node_[3], 1) ? statement : text("if ({}) {}", mask.text, statement);
   }
 
  private:
   std::string type() const { return prelude_.type(node_.type()); }
-  CExpression helper(const std::string& name) const { return call(name, operands_); }
+  CExpression helper(const std::string& name) const { return c_call(name, operands_); }
   static std::string lane_of(const CExpression& vector, int lane) {
     return text("{}[{}]", vector.at(Binding::atom), lane);
-  }
-
-  static CExpression choice(const CExpression& condition, const CExpression& then, const CExpression& otherwise) {
-    constexpr Binding least = Binding::comparison;
-    return {text("{} ? {} : {}", condition.at(least), then.at(least), otherwise.at(least)), Binding::other};
   }
 
   template <class Show>
@@ -125,13 +115,15 @@ class Writer {
     if (is_unsigned(dtype)) return {text("{}{}", bits, dtype == u64 ? "ull" : dtype == u32 ? "u" : "")};
     if (is_signed(dtype)) {
       const auto value = static_cast<int64_t>(bits);
-      if (size_of(dtype) >= 4 && value == bounds_of(dtype).min) return {text("INT{}_MIN", size_of(dtype) * 8)};
-      return signed_text(text("{}{}", value, node_.dtype() == i64 ? "ll" : ""));
+      const char* suffix = node_.dtype() == i64 ? "ll" : "";
+      // The least value's digits, before they are negated, would need a wider type.
+      const bool least = size_of(dtype) >= 4 && value == bounds_of(dtype).min;
+      return least ? CExpression{text("({}{} - 1)", value + 1, suffix)} : signed_text(text("{}{}", value, suffix));
     }
     const auto value = to_scalar(bits, dtype).as<double>();
+    if (std::isinf(value)) return signed_text(text("{}{}()", value < 0 ? "-" : "", prelude_.infinity(dtype)));
     if (std::isnan(value)) return {text("{}({:#x})", prelude_.bitcast(unsigned_of_size(size_of(dtype)), dtype), bits)};
     const char* suffix = dtype == f32 ? "f" : "";
-    if (std::isinf(value)) return signed_text(text("{}__builtin_inf{}()", value < 0 ? "-" : "", suffix));
     // The shortest digits that read back as these bits.
     const std::string digits = dtype == f32 ? text("{}", static_cast<float>(value)) : text("{}", value);
     return signed_text(digits + (digits.find_first_of(".e") == std::string::npos ? ".0" : "") + suffix);
@@ -139,7 +131,7 @@ class Writer {
 
   CExpression cast() const {
     if (prelude_.storage(node_.dtype()) == prelude_.storage(node_[0].dtype())) return operands_[0];
-    return vector_ ? call("__builtin_convertvector", {operands_[0], {type()}}) : converted(type(), operands_[0]);
+    return vector_ ? c_call("__builtin_convertvector", {operands_[0], {type()}}) : converted(type(), operands_[0]);
   }
 
   /// C leaves signed overflow undefined and widens small scalars, so wrapping goes by way of an unsigned type.
@@ -150,14 +142,14 @@ class Writer {
     const bool overflows = op == Op::Add || op == Op::Sub || op == Op::Mul || op == Op::Neg || op == Op::ShiftLeft;
     const bool widened = !vector_ && is_integer(dtype) && size < 4 && !is_comparison(op);
     if (widened ? overflows || op == Op::Not : overflows && is_signed(dtype) && dtype != index_type) {
-      Operands wide = operands_;
+      CExpressions wide = operands_;
       for (CExpression& operand : wide) {
         operand = converted(prelude_.type({unsigned_of_size(widened ? 4 : size), node_.lanes()}), operand);
       }
       return converted(type(), applied(op, false, wide));
     }
     const CExpression result = applied(op, node_.type() == bool_ && dtype == bool_, operands_);
-    return vector_ && is_comparison(op) && size != 4 ? call("__builtin_convertvector", {result, {type()}}) : result;
+    return vector_ && is_comparison(op) && size != 4 ? c_call("__builtin_convertvector", {result, {type()}}) : result;
   }
 
   CExpression element() const { return {text("{}[{}]", operands_[0].text, operands_[1].text)}; }
@@ -165,29 +157,38 @@ class Writer {
 
   CExpression wide_mask() const {
     const bool wide = node_.sources().back().lanes() > 1;
-    return wide ? operands_.back() : call(prelude_.splat({bool_, node_[1].lanes()}), {operands_.back()});
+    return wide ? operands_.back() : c_call(prelude_.splat({bool_, node_[1].lanes()}), {operands_.back()});
   }
 
   CExpression load() const {
-    if (node_[1].lanes() > 1) return call(prelude_.gather(node_.type()), {operands_[0], operands_[1], wide_mask()});
-    if (node_[2].lanes() > 1) return call(prelude_.load_masked(node_.type()), {pointer(), operands_[2]});
-    const CExpression value = vector_ ? call(prelude_.load(node_.type()), {pointer()}) : element();
-    return equals(node_[2], 1) ? value : choice(operands_[2], value, {vector_ ? text("({}){{0}}", type()) : "0"});
+    if (node_[1].lanes() > 1) return c_call(prelude_.gather(node_.type()), {operands_[0], operands_[1], wide_mask()});
+    if (node_[2].lanes() > 1) return c_call(prelude_.load_masked(node_.type()), {pointer(), operands_[2]});
+    const CExpression value = vector_ ? c_call(prelude_.load(node_.type()), {pointer()}) : element();
+    return equals(node_[2], 1) ? value : c_choice(operands_[2], value, {vector_ ? text("({}){{0}}", type()) : "0"});
   }
 
   const UOp& node_;
-  const Operands& operands_;
+  const CExpressions& operands_;
   CPrelude& prelude_;
   bool vector_;
 };
 
 }  // namespace
 
-CExpression c_expression(const UOp& node, const Operands& operands, CPrelude& prelude) {
+CExpression c_call(const std::string& function, const CExpressions& arguments) {
+  return {text("{}({})", function, join(arguments, ", ", [](const CExpression& argument) { return argument.text; }))};
+}
+
+CExpression c_choice(const CExpression& condition, const CExpression& then, const CExpression& otherwise) {
+  constexpr Binding least = Binding::comparison;
+  return {text("{} ? {} : {}", condition.at(least), then.at(least), otherwise.at(least)), Binding::other};
+}
+
+CExpression c_expression(const UOp& node, const CExpressions& operands, CPrelude& prelude) {
   return Writer(node, operands, prelude).expression();
 }
 
-std::string c_store(const UOp& node, const Operands& operands, CPrelude& prelude) {
+std::string c_store(const UOp& node, const CExpressions& operands, CPrelude& prelude) {
   return Writer(node, operands, prelude).store();
 }
 

@@ -20,9 +20,14 @@ struct CExpression {
   std::string at(Binding least) const { return binding >= least ? text : "(" + text + ")"; }
 };
 
+using CExpressions = std::vector<CExpression>;
+
+CExpression c_call(const std::string& function, const CExpressions& arguments);
+CExpression c_choice(const CExpression& condition, const CExpression& then, const CExpression& otherwise);
+
 /// Of a node that is neither control flow, a parameter nor a Store.
-CExpression c_expression(const uop::UOp& node, const std::vector<CExpression>& operands, CPrelude& prelude);
+CExpression c_expression(const uop::UOp& node, const CExpressions& operands, CPrelude& prelude);
 /// Without its semicolon.
-std::string c_store(const uop::UOp& node, const std::vector<CExpression>& operands, CPrelude& prelude);
+std::string c_store(const uop::UOp& node, const CExpressions& operands, CPrelude& prelude);
 
 }  // namespace mind::codegen

@@ -63,6 +63,8 @@ std::string CPrelude::type(Type type) {
   return name;
 }
 
+void CPrelude::append(const std::string& definition) { text_ += text("\n{} {}}}\n", qualifiers_, definition); }
+
 std::string CPrelude::define(std::string_view stem, Type of, const std::string& pattern) {
   const DType dtype = storage(of.dtype);
   std::string name = text("{}_{}", stem, name_of(Type(dtype, of.lanes)));
@@ -78,11 +80,11 @@ std::string CPrelude::define(std::string_view stem, Type of, const std::string& 
       default: return type({signed_of_size(size_of(dtype)), of.lanes});
     }
   };
-  std::string definition = "static inline ";
+  std::string definition;
   for (size_t i = 0; i < pattern.size(); ++i) {
     definition += pattern[i] == '$' ? meaning(pattern[++i]) : pattern.substr(i, 1);
   }
-  append(definition + "}\n");
+  append(definition);
   return name;
 }
 
@@ -118,8 +120,17 @@ std::string CPrelude::sqrt(Type type) {
 }
 
 std::string CPrelude::bitcast(DType from, DType to) {
-  return define(text("{}_as", name_of(storage(from))), to,
-                text("$T $F({0} x) {{\n  return (union {{ {0} from; $T to; }}){{x}}.to;\n", type(from)));
+  return define(
+      text("{}_as", name_of(storage(from))), to,
+      text("$T $F({0} x) {{\n  const union {{ {0} from; $T to; }} bits = {{x}};\n  return bits.to;\n", type(from)));
+}
+
+/// NVRTC lacks the builtin.
+std::string CPrelude::infinity(DType dtype) {
+  const std::string from_bits = bitcast(unsigned_of_size(size_of(dtype)), dtype);
+  return define(
+      "infinity", dtype,
+      text("$T $F(void) {{\n  return {}({});\n", from_bits, dtype == f32 ? "0x7f800000" : "0x7ff0000000000000"));
 }
 
 std::string CPrelude::extreme(bool greatest, Type type) {

@@ -12,12 +12,15 @@ namespace mind::codegen {
 
 class CPrelude {
  public:
-  explicit CPrelude(DType index) : index_(index) {}
+  /// Each function's definition starts with `qualifiers`.
+  explicit CPrelude(DType index, std::string_view qualifiers = "static inline")
+      : index_(index), qualifiers_(qualifiers) {}
+  virtual ~CPrelude() = default;
 
   const std::string& source() const { return text_; }
 
   /// A vector of bools has all or none of 32 bits set in each lane. Small floats are their bits.
-  std::string type(uop::Type type);
+  virtual std::string type(uop::Type type);
   /// What the type is to C: index types and small floats become integers.
   DType storage(DType dtype) const;
 
@@ -27,6 +30,7 @@ class CPrelude {
   std::string fma(uop::Type type);
   std::string sqrt(uop::Type type);
   std::string bitcast(DType from, DType to);
+  std::string infinity(DType dtype);
   std::string extreme(bool greatest, uop::Type type);
   /// (pointer), and (pointer, value)
   std::string load(uop::Type type);
@@ -38,8 +42,8 @@ class CPrelude {
   std::string gather(uop::Type type);
   std::string scatter(uop::Type type);
 
-  /// Adds a function that the renderer has written.
-  void append(const std::string& definition) { text_ += "\n" + definition; }
+  /// Adds a function, which lacks only its qualifiers and its closing brace.
+  void append(const std::string& definition);
 
  private:
   std::string all_lanes(int lanes);
@@ -48,6 +52,7 @@ class CPrelude {
   std::string define(std::string_view stem, uop::Type of, const std::string& pattern);
 
   DType index_;
+  std::string_view qualifiers_;
   std::set<std::string> defined_;
   std::string text_;
 };
