@@ -47,7 +47,7 @@ class KernelArgument {
   DType dtype_ = i64;
 };
 
-/// For CUDA: up to three extents each, x first.
+/// For CUDA and HIP: up to three extents each, x first.
 struct KernelLaunch {
   Shape grid = {}, block = {};
   Dim shared_bytes = 0;
@@ -69,6 +69,10 @@ class Kernel {
   static Kernel cuda(std::string name, std::string source) {
     return {Language::cuda, std::move(name), std::move(source)};
   }
+  /// The same in HIP, which hiprtc compiles.
+  static Kernel hip(std::string name, std::string source) {
+    return {Language::hip, std::move(name), std::move(source)};
+  }
 
   /// Takes the arguments in the order of the function's parameters, and returns the outputs among them.
   [[nodiscard]] std::vector<Tensor> operator()(const std::vector<KernelArgument>& arguments,
@@ -76,7 +80,7 @@ class Kernel {
 
  private:
   friend struct detail::KernelCall;
-  enum class Language : uint8_t { host, c, cuda };
+  enum class Language : uint8_t { host, c, cuda, hip };
   struct Parameter {
     /// None for a pointer to void.
     std::optional<DType> dtype;

@@ -121,7 +121,7 @@ struct KernelCall {
       if (kernel.language_ == Language::host)
         check_parameter(arguments.size() - 1, routine.passing.back(), arguments.back());
     }
-    if (kernel.language_ == Language::cuda) routine.source = with_cuda_check(routine, arguments);
+    if (for_gpu()) routine.source = with_cuda_check(routine, arguments);
     if (kernel.language_ == Language::c)
       routine = {"call_" + routine.name, with_c_entry(routine, arguments), 0, routine.passing};
 
@@ -143,14 +143,17 @@ struct KernelCall {
     return current_context().default_device();
   }
 
+  bool for_gpu() const { return kernel.language_ == Language::cuda || kernel.language_ == Language::hip; }
+
   void check_launch(const KernelLaunch& launch) const {
-    const bool for_gpu = kernel.language_ == Language::cuda;
-    if (for_gpu ? !device.name().starts_with("cuda") : !device.is_host()) {
-      fail<DeviceError>("Kernel: {} is for {}, but its tensors are on {}", kernel.name_, for_gpu ? "CUDA" : "the CPU",
-                        device.name());
+    const auto [needed, place] = kernel.language_ == Language::cuda  ? std::pair(Target::Language::cuda, "CUDA")
+                                 : kernel.language_ == Language::hip ? std::pair(Target::Language::hip, "HIP")
+                                                                     : std::pair(Target::Language::c, "the CPU");
+    if (device.properties().source_language != needed) {
+      fail<DeviceError>("Kernel: {} is for {}, but its tensors are on {}", kernel.name_, place, device.name());
     }
-    if (launch.grid.empty() == for_gpu || launch.block.empty() == for_gpu) {
-      throw ShapeError("Kernel: a CUDA kernel needs a grid and a block, and one for the CPU takes neither");
+    if (launch.grid.empty() == for_gpu() || launch.block.empty() == for_gpu()) {
+      throw ShapeError("Kernel: a GPU's kernel needs a grid and a block, and one for the CPU takes neither");
     }
     if (kernel.language_ != Language::host) return;
     if (kernel.address_ == 0) throw Error("Kernel: the function is null");

@@ -19,7 +19,6 @@ using namespace uop;
 using codegen::Block;
 using codegen::Instruction;
 
-constexpr int subgroup_size = 32;
 constexpr Bits never_written = 0x4142434445464748;
 
 /// A word for each thread, and then again for each further lane.
@@ -166,11 +165,12 @@ class Model {
   void shuffle(const Instruction& instruction, const Threads& active) {
     const Words &values = words(instruction.operands[0]), &lanes = words(instruction.operands[1]);
     Words& result = words(&instruction);
-    for (int i = 0; i < std::ssize(active); ++i) {
-      const int thread = active[i], first = thread - thread % subgroup_size;
-      const bool whole = active.size() % subgroup_size == 0 && active[i - i % subgroup_size] == first;
+    for (const int thread : active) {
+      const int first = thread - thread % launch_.subgroup_size, end = std::min(first + launch_.subgroup_size, count_);
+      const bool whole = std::ranges::lower_bound(active, end) - std::ranges::lower_bound(active, first) == end - first;
       require(whole, "only part of a subgroup reaches a shuffle", instruction);
-      result[thread] = values[first + lanes[thread] % subgroup_size];
+      require(lanes[thread] < static_cast<Bits>(end - first), "a shuffle strays", instruction);
+      result[thread] = values[first + lanes[thread]];
     }
   }
 
@@ -250,6 +250,7 @@ void run_kernel(const UOp& body, const Target& target, const exec::Optimizer& op
   INFO(code.name);
   codegen::Program program = codegen::linearize(lowered);
   program.workgroup = code.workgroup;
+  launch.subgroup_size = target.subgroup_size;
   launch.blocks = evaluate(code.shards, launch.symbols);
   CHECK(program.scratch_bytes[static_cast<size_t>(Space::workgroup)] <= target.workgroup_bytes);
   CHECK(code.workgroup[0] * code.workgroup[1] <= 1024);

@@ -18,6 +18,7 @@ struct Launch {
   std::vector<std::vector<uop::Bits>*> buffers;
   std::vector<uop::Bits> numbers;
   std::vector<int64_t> symbols;
+  int subgroup_size = 1;
 };
 
 void run_on_model(const codegen::Program& program, const Launch& launch);

@@ -33,6 +33,24 @@ TEST_CASE("random graphs equal the interpreter on a model of a GPU") {
   for_each_seed(100, [](uint64_t seed) { check_on_model(Case::random(seed, 30'000), gpu_target(seed % 4 ? 1 : 132)); });
 }
 
+TEST_CASE("wavefronts of 64 change no bit, and each reduces two rows") {
+  const auto wide = [](int processors) { return gpu_target(processors, Target::Language::hip); };
+  for_each_seed(40, [&](uint64_t seed) { check_on_model(Case::random(seed, 30'000), wide(seed % 4 ? 1 : 104)); });
+
+  const Runtime runtime(interpreted());
+  Random random(0);
+  // One team, four rows to a workgroup with the last ones absent, and an even and an odd number of blocks in a row.
+  for (const Shape& shape : {Shape{1, 100}, Shape{7, 300}, Shape{2, 2048}, Shape{3, 5000}}) {
+    const Tensor x = random_tensor(random, shape, f32);
+    const Case test = Case::of({softmax(x), argmax(x, 1)});
+    check_on_model(test, wide(1));
+    const UOp kernel = schedule::schedule(test.request, wide(1)).kernels[0].body;
+    const codegen::Generated code = generate(kernel, codegen::optimize(kernel, wide(1)), wide(1));
+    CHECK(code.workgroup[0] == 32);
+    CHECK(code.text.find("__shfl(") != std::string::npos);
+  }
+}
+
 TEST_CASE("random graphs equal the interpreter on a model of a CPU") {
   for_each_seed(100, [](uint64_t seed) {
     Random random(seed);

@@ -18,7 +18,6 @@ Device* find_gpu() {
     return &find("cuda");
   } catch (const DeviceError& error) {
     CHECK(doctest::String(error.what()) == doctest::Contains("CUDA driver"));
-    CHECK_THROWS_AS(find("gpu"), DeviceError);
     return nullptr;
   }
 }
@@ -68,7 +67,7 @@ TEST_CASE("cuda: names and target") {
   const uop::Target& target = gpu->backend("PTX", "").target();
   CHECK(target.architecture.starts_with("sm_"));
   CHECK(target.has_workgroups());
-  CHECK_THROWS_WITH_AS(gpu->backend("nvrtc", ""), doctest::Contains("absent"), DeviceError);
+  CHECK_THROWS_WITH_AS(gpu->backend("nvcc", ""), doctest::Contains("ptx and nvrtc"), DeviceError);
 }
 
 TEST_CASE("cuda: a kernel runs from any thread, and after errors") {
@@ -86,12 +85,12 @@ TEST_CASE("cuda: the host's own context stays current") {
   Device* gpu = find_gpu();
   if (gpu == nullptr) return;
   const cuda::Driver& api = cuda::driver();
-  cuda::ContextHandle own = nullptr, current = nullptr;
-  cuda::Call<cuda::ContextHandle*, unsigned, int>(api.library, "cuCtxCreate_v2")(&own, 0, 0);
+  gpu::ContextHandle own = 0, current = 0;
+  cuda::Driver::Call<gpu::ContextHandle*, unsigned, int>(&api, "cuCtxCreate_v2")(&own, 0, 0);
   CHECK(counts_up(*gpu));
   api.get_context(&current);
   CHECK(current == own);
-  cuda::Call<cuda::ContextHandle>(api.library, "cuCtxDestroy_v2")(own);
+  cuda::Driver::Call<gpu::ContextHandle>(&api, "cuCtxDestroy_v2")(own);
 }
 
 TEST_CASE("cuda: a forked child gets an error, and the parent goes on") {

@@ -2,6 +2,7 @@
 
 #include <doctest/doctest.h>
 
+#include "device/gpu/module_backend.h"
 #include "device/registry.h"
 #include "support/format.h"
 #include "tensor/access.h"
@@ -64,13 +65,9 @@ void Case::check_against_interpreter(const std::vector<Elements>& outputs) const
   }
 }
 
-Target gpu_target(int processors) {
-  return {.language = Target::Language::ptx,
-          .architecture = "sm_90",
-          .processors = processors,
-          .subgroup_size = 32,
-          .workgroup_bytes = 48 << 10,
-          .vector_bytes = 0};
+Target gpu_target(int processors, Target::Language language) {
+  const bool amd = language == Target::Language::hip;
+  return device::gpu::gpu_target(language, amd ? "gfx90a" : "sm_90", processors, amd ? 64 : 32);
 }
 
 }  // namespace mind::property

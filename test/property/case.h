@@ -23,7 +23,7 @@ struct Case {
   void check_against_interpreter(const std::vector<Elements>& outputs) const;
 };
 
-/// An H100, or a smaller GPU of its kind.
-uop::Target gpu_target(int processors = 132);
+/// An H100, or for HIP a gfx90a; or a smaller GPU of that kind.
+uop::Target gpu_target(int processors = 132, uop::Target::Language language = uop::Target::Language::ptx);
 
 }  // namespace mind::property

@@ -1,5 +1,4 @@
 // Users' own kernels.
-#include "device/cuda/nvrtc.h"
 #include "support/process.h"
 #include "tensor/checks.h"
 
@@ -60,14 +59,6 @@ void check_axpy(const Kernel& kernel, bool on_gpu) {
   CHECK(values(grad(sum(smooth * 3), x)) == exactly({3, 6, 12}));
 }
 
-bool has_nvrtc() {
-  try {
-    return !device::cuda::compile_to_ptx({"step", axpy_in_cuda}, "sm_90").empty();
-  } catch (const DeviceError&) {
-    return false;
-  }
-}
-
 }  // namespace
 
 TEST_CASE("kernels: a function and C source are nodes of the graph") {
@@ -98,6 +89,7 @@ TEST_CASE("kernels: arguments that don't suit the function throw") {
   CHECK_FAILS(Kernel::c(axpy_in_c, "step"), Error, "the name comes first");
   CHECK_FAILS(Kernel::c("step", axpy_in_c)({x}), Error, "without a KernelOutput");
   CHECK_FAILS(Kernel::cuda("step", axpy_in_cuda)({y, 1.0F, x, 3}, {{1}, {3}}), DeviceError, "is for CUDA");
+  CHECK_FAILS(Kernel::hip("step", axpy_in_cuda)({y, 1.0F, x, 3}, {{1}, {3}}), DeviceError, "is for HIP");
 
   for (const char* compiler : {"clang", "gcc"}) {
     const Runtime chosen({.device = "cpu", .c_compiler = compiler});
@@ -112,17 +104,11 @@ TEST_CASE("kernels: arguments that don't suit the function throw") {
   }
 }
 
-TEST_CASE("kernels: NVRTC keeps a kernel's name, and reports its errors") {
-  if (!has_nvrtc()) return;
-  CHECK(device::cuda::compile_to_ptx({"step", axpy_in_cuda}, "sm_90").find(".entry step(") != std::string::npos);
-  CHECK_FAILS(device::cuda::compile_to_ptx({"step", "__global__ void step() { z; }"}, "sm_90"), CompileError,
-              "step.cu(1)");
-}
-
-TEST_CASE("kernels: CUDA source is a node of the graph") {
+TEST_CASE("kernels: CUDA or HIP source is a node of the graph") {
   const Tensor x = ones({3});
-  if (!x.device().name().starts_with("cuda")) return;
-  const Kernel kernel = Kernel::cuda("step", axpy_in_cuda);
+  const bool on_hip = x.device().name().starts_with("hip");
+  if (!on_hip && !x.device().name().starts_with("cuda")) return;
+  const Kernel kernel = (on_hip ? Kernel::hip : Kernel::cuda)("step", axpy_in_cuda);
   check_axpy(kernel, true);
   const KernelOutput y({3}, f32);
   const auto call = [&](const std::vector<KernelArgument>& arguments) {
@@ -132,6 +118,6 @@ TEST_CASE("kernels: CUDA source is a node of the graph") {
   CHECK_FAILS(call({y, 1.0, x, 3}), CompileError, "parameter 1 of step must take a number in f64");
   CHECK_FAILS(call({y, 1.0F, x.cast(i32), 3}), CompileError, "parameter 2 of step must take a pointer to const i32");
   CHECK_FAILS(call({x, 1.0F, y, 3}), CompileError, "parameter 0 of step must take a pointer to const f32");
-  CHECK_FAILS(kernel({y, 1.0F, x, 3}, {{1}, {5000}})[0].realize(), DeviceError, "cuLaunchKernel");
+  CHECK_FAILS(kernel({y, 1.0F, x, 3}, {{1}, {5000}})[0].realize(), DeviceError, "LaunchKernel");
   CHECK_FAILS(Kernel(axpy)({y, 1, x, 3}), DeviceError, "is for the CPU");
 }

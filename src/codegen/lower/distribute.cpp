@@ -3,6 +3,7 @@
 #include "codegen/lower/passes.h"
 #include "uop/build.h"
 #include "uop/loops.h"
+#include "uop/order.h"
 #include "uop/rewrite.h"
 
 namespace mind::codegen {
@@ -21,11 +22,21 @@ UOp share_among_cores(const UOp& whole) {
   return loop(counter, {}, {}, instantiate(whole[3], whole[0], counter).sources());
 }
 
-/// A butterfly across a subgroup. The first thread ends with the right order of operands, and tells the others.
-UOps shuffle_tree(const UOp& combiner, UOps values, const UOp& thread) {
+/// Where in its subgroup a team starts: the threads that have the same y, of which a wide subgroup holds several.
+UOp first_lane(const UOp& kernel, const UOp& thread, const Target& target) {
+  const int64_t width = thread.bounds().max + 1;
+  if (width == target.subgroup_size) return index(0);
+  for (const UOp& team : find_all(kernel, Op::Place)) {
+    if (team.as<Position>().kind == Position::thread_y) return team * width % target.subgroup_size;
+  }
+  return index(0);
+}
+
+/// A butterfly across a team. The first thread ends with the right order of operands, and tells the others.
+UOps shuffle_tree(const UOp& combiner, UOps values, const UOp& thread, const UOp& first) {
   const auto from = [&](const UOp& lane) {
     UOps theirs;
-    for (const UOp& value : values) theirs.push_back(make(Op::Shuffle, {value, lane}));
+    for (const UOp& value : values) theirs.push_back(make(Op::Shuffle, {value, first + lane}));
     return theirs;
   };
   for (int64_t stride = (thread.bounds().max + 1) / 2; stride > 0; stride /= 2) {
@@ -34,15 +45,15 @@ UOps shuffle_tree(const UOp& combiner, UOps values, const UOp& thread) {
   return from(index(0));
 }
 
-/// A butterfly across subgroups, each of which has one value: they swap those through workgroup memory.
-UOps exchange_tree(const UOp& combiner, const UOps& values, const UOp& subgroup, const Target& target) {
-  const int64_t count = subgroup.bounds().max + 1;
-  const UOp is_first = place(Position::thread_x, target.subgroup_size - 1) < 1;
+/// A butterfly across teams, each of which has one value: they swap those through workgroup memory.
+UOps exchange_tree(const UOp& combiner, const UOps& values, const UOp& team) {
+  const int64_t count = team.bounds().max + 1;
+  const UOp is_first = place(Position::thread_x, reduce_lanes - 1) < 1;
   std::vector<UOps> all(count);
   for (const UOp& value : values) {
     const DType stored = value.dtype() == bool_ ? u8 : value.dtype();
     const UOp scratch = make(Op::Scratch, stored, {}, Allocation{0, Space::workgroup, count});
-    const UOp stage = make(Op::Stage, {scratch, group({store(scratch, subgroup, cast(value, stored), is_first)})});
+    const UOp stage = make(Op::Stage, {scratch, group({store(scratch, team, cast(value, stored), is_first)})});
     for (int64_t i = 0; i < count; ++i) all[i].push_back(cast(load(stage, index(i), boolean(true)), value.dtype()));
   }
   return butterfly(combiner, all);
@@ -68,8 +79,9 @@ UOp bind_to_grid(const UOp& kernel, Mode mode, Position::Kind kind, const Target
     position = place(kind, extent_of(binder[0]).bounds().max - 1);
     UOp body = instantiate(binder.sources().back(), binder[0], position);
     if (binder.is(Op::Loop)) return body;
-    return tuple(kind == Position::thread_x ? shuffle_tree(binder[1], body.sources(), position)
-                                            : exchange_tree(binder[1], body.sources(), position, target));
+    return tuple(kind == Position::thread_x
+                     ? shuffle_tree(binder[1], body.sources(), position, first_lane(kernel, position, target))
+                     : exchange_tree(binder[1], body.sources(), position));
   });
   return position && kind != Position::block ? store_once(bound, position) : bound;
 }
@@ -79,8 +91,8 @@ UOp bind_to_grid(const UOp& kernel, Mode mode, Position::Kind kind, const Target
 UOp distribute(const UOp& kernel, const Target& target) {
   if (!target.has_workgroups()) return replace_binders(kernel, Mode::shard, share_among_cores);
   const UOp blocks = bind_to_grid(kernel, Mode::shard, Position::block, target);
-  const UOp subgroups = bind_to_grid(blocks, Mode::thread_y, Position::thread_y, target);
-  return bind_to_grid(subgroups, Mode::thread_x, Position::thread_x, target);
+  const UOp teams = bind_to_grid(blocks, Mode::thread_y, Position::thread_y, target);
+  return bind_to_grid(teams, Mode::thread_x, Position::thread_x, target);
 }
 
 }  // namespace mind::codegen

@@ -1,5 +1,5 @@
-// Elementwise work and reductions on a GPU: a subgroup for each block of a row that is read along its length, else a
-// thread for each few elements.
+// Elementwise work and reductions on a GPU: a team of threads for each block of a row that is read along its length,
+// else a thread for each few elements.
 #include <algorithm>
 
 #include "codegen/opt/analysis.h"
@@ -17,18 +17,17 @@ constexpr int64_t workgroup_threads = 256;
 constexpr int64_t rows_in_a_workgroup = 4;
 constexpr int64_t elements_in_flight = 4;
 constexpr int64_t loads_in_flight = 16;
-constexpr int64_t most_subgroups = 16;
+constexpr int64_t most_teams = 16;
 /// A larger kernel would take long to compile with a whole block unrolled, and run out of registers.
 constexpr size_t most_nodes_unrolled = 200;
 
-bool fills_a_subgroup(const UOp& tree, const Target& target) {
-  return extent_of(tree[0]).bounds().max == target.subgroup_size;
-}
+/// A thread for each lane of the order of summation. A subgroup of 64 holds two such teams, each with a row of its own.
+bool fills_a_team(const UOp& tree) { return extent_of(tree[0]).bounds().max == reduce_lanes; }
 
-bool prefers_subgroups(const Transformer& transformer, const UOps& trees, int row, const Target& target) {
+bool prefers_teams(const Transformer& transformer, const UOps& trees, int row, const Target& target) {
   double along_lanes = 0, along_rows = 0;
   for (const UOp& tree : trees) {
-    if (!fills_a_subgroup(tree, target)) continue;
+    if (!fills_a_team(tree)) continue;
     along_lanes += access_cost(tree, Op::Load, tree[0], 8);
     along_rows += access_cost(tree, Op::Load, transformer.range(row), 8);
   }
@@ -49,7 +48,7 @@ void overlap_steps(Transformer& transformer, int64_t steps) {
   }
 }
 
-/// Deals each reduction's blocks to the subgroups of a workgroup, if all have the same number. Returns that number.
+/// Deals each reduction's blocks to the teams of a workgroup, if all have the same number. Returns that number.
 int64_t spread_blocks(Transformer& transformer) {
   const UOps inner = innermost_trees(transformer.kernel());
   UOps outer = find_all(transformer.kernel(), Op::Tree);
@@ -57,16 +56,16 @@ int64_t spread_blocks(Transformer& transformer) {
   const auto differs = [&](const UOp& tree) { return extent_of(tree[0]) != extent_of(outer[0][0]); };
   if (outer.size() != inner.size() || std::ranges::any_of(outer, differs)) return 1;
   const int64_t blocks = extent_of(outer[0][0]).bounds().max;
-  if (blocks > most_subgroups) return 1;
+  if (blocks > most_teams) return 1;
   for (const UOp& tree : outer) transformer.bind(axis_of(tree).id, Mode::thread_y);
   return blocks;
 }
 
 /// A thread takes the same elements of a row in each reduction and in the final pass. Once those are unrolled, their
 /// loads and whatever is computed from them are the same nodes, so the row stays in registers.
-void reduce_by_subgroups(Transformer& transformer, int row, int column, const Target& target) {
+void reduce_by_teams(Transformer& transformer, int row, int column, const Target& target) {
   const bool small = topological_order(transformer.kernel()).size() <= most_nodes_unrolled;
-  const int64_t rounds = small ? reduce_block / target.subgroup_size : elements_in_flight;
+  const int64_t rounds = small ? reduce_block / reduce_lanes : elements_in_flight;
   if (const int64_t blocks = spread_blocks(transformer); blocks > 1) {
     const int within = transformer.split(column, reduce_block);
     transformer.bind(transformer.split(column, blocks), Mode::thread_y);
@@ -74,11 +73,11 @@ void reduce_by_subgroups(Transformer& transformer, int row, int column, const Ta
   } else if (transformer.extent(row) >= rows_in_a_workgroup * target.processors) {
     transformer.bind(transformer.split(row, rows_in_a_workgroup), Mode::thread_y);
   }
-  transformer.bind(transformer.split(column, target.subgroup_size), Mode::thread_x);
+  transformer.bind(transformer.split(column, reduce_lanes), Mode::thread_x);
   transformer.bind(transformer.split(column, std::min(transformer.extent(column), rounds)), Mode::unrolled);
   transformer.attempt(Bind{row, Mode::shard});
   for (const UOp& tree : innermost_trees(transformer.kernel())) {
-    transformer.bind(axis_of(tree).id, fills_a_subgroup(tree, target) ? Mode::thread_x : Mode::unrolled);
+    transformer.bind(axis_of(tree).id, fills_a_team(tree) ? Mode::thread_x : Mode::unrolled);
   }
   overlap_steps(transformer, rounds);
 }
@@ -105,8 +104,8 @@ void spread_over_threads(Transformer& transformer, int axis, int64_t each, const
 void gpu_loops(Transformer& transformer, const Target& target) {
   const auto [rows, columns] = rows_and_columns(transformer.kernel());
   const int row = transformer.merge(rows), column = transformer.merge(columns);
-  if (prefers_subgroups(transformer, innermost_trees(transformer.kernel()), row, target)) {
-    reduce_by_subgroups(transformer, row, column, target);
+  if (prefers_teams(transformer, innermost_trees(transformer.kernel()), row, target)) {
+    reduce_by_teams(transformer, row, column, target);
   } else {
     spread_over_threads(transformer, rows.empty() ? column : row, rows.empty() ? elements_in_flight : 1, target);
   }

@@ -1,9 +1,10 @@
 #include "device/cuda/cuda_device.h"
 
-#include "device/allocator.h"
-#include "device/cuda/context.h"
+#include <cstring>
+
+#include "device/cuda/driver.h"
 #include "device/cuda/nvrtc.h"
-#include "device/cuda/ptx_backend.h"
+#include "device/gpu/gpu_device.h"
 #include "mind/error.h"
 #include "support/environment.h"
 #include "support/format.h"
@@ -11,97 +12,91 @@
 namespace mind::device::cuda {
 namespace {
 
-Address acquire(const Context& context, size_t bytes) {
-  Address address = 0;
-  const Result result = ContextScope(context)->allocate.unchecked(&address, bytes);
-  if (result == Result::out_of_memory) return 0;
-  check(result, "cuMemAlloc");
-  return address;
+using Language = uop::Target::Language;
+
+uop::Target target_of(const gpu::Context& context, Language language) {
+  const std::string architecture = support::text("sm_{}{}", context.attribute(attribute::capability_major),
+                                                 context.attribute(attribute::capability_minor));
+  return gpu::gpu_target(language, architecture, context.attribute(attribute::multiprocessors), 32);
 }
 
-CachingAllocator::Memory memory_of(const Context& context, const std::string& name) {
-  const size_t capacity = context.memory_bytes();
-  return {.name = name,
-          .capacity_bytes = capacity,
-          .cache_bytes = capacity / 4,
-          .acquire = [&context](size_t bytes) { return acquire(context, bytes); },
-          .free = [&context](Address address) { context.dispose([=](const Driver& api) { api.free(address); }); }};
+/// From PTX to a cubin, with the driver's own compiler, so that no toolkit is needed.
+gpu::Code assemble(const gpu::Context& context, gpu::Code ptx) {
+  const gpu::ContextScope current(context);
+  const Driver& api = driver();
+  std::string log(16 << 10, '\0');
+  LinkOption options[] = {LinkOption::error_log, LinkOption::error_log_bytes};
+  void* values[] = {log.data(), reinterpret_cast<void*>(log.size())};
+  Link link = nullptr;
+  api.create_link(std::size(options), options, values, &link);
+  const auto destroy = [&](Link finished) { api.destroy_link.unchecked(finished); };
+  const std::unique_ptr<OpaqueLink, decltype(destroy)> owner(link, destroy);
+
+  void* cubin = nullptr;
+  size_t bytes = 0;
+  gpu::Result result = api.add_to_link.unchecked(link, LinkInput::ptx, ptx.image.data(), std::strlen(ptx.image.c_str()) + 1,
+                                                 ptx.entry.c_str(), 0, nullptr, nullptr);
+  if (result == gpu::Result::success) result = api.complete_link.unchecked(link, &cubin, &bytes);
+  if (result != gpu::Result::success) support::fail<CompileError>("{}:\n{}", api.describe(result), log.c_str());
+  return {ptx.entry, std::string(static_cast<const char*>(cubin), bytes)};
 }
 
-auto make_event(const ContextScope& api) {
-  Event event = nullptr;
-  api->create_event(&event, 0);
-  const auto destroy = [&api](Event unused) { api->destroy_event.unchecked(unused); };
-  return std::unique_ptr<OpaqueEvent, decltype(destroy)>(event, destroy);
-}
-
-class CudaDevice final : public Device {
+class PtxBackend final : public gpu::ModuleBackend {
  public:
-  explicit CudaDevice(int ordinal) : name_(support::text("cuda:{}", ordinal)), context_(ordinal) {}
-
-  const std::string& name() const override { return name_; }
-  const Properties& properties() const override { return properties_; }
-  bool is_host() const override { return false; }
-
-  Address allocate(size_t bytes) override {
-    driver();  // Throws after a fork, which a cached block would hide.
-    return allocator_.allocate(bytes);
-  }
-  void release(Address address, size_t bytes) noexcept override { allocator_.release(address, bytes); }
-
-  void upload(Address to, const void* from, size_t bytes) override {
-    if (bytes > 0) ContextScope(context_)->upload(to, from, bytes, context_.stream);
-    synchronize();
-  }
-  void download(void* to, Address from, size_t bytes) override {
-    if (bytes > 0) ContextScope(context_)->download(to, from, bytes, context_.stream);
-    synchronize();
-  }
-  void copy(Address to, Address from, size_t bytes) override {
-    if (bytes > 0) ContextScope(context_)->copy(to, from, bytes, context_.stream);
-  }
-  void synchronize() override { ContextScope(context_)->wait_for_stream(context_.stream); }
-
-  double time(const std::function<void()>& work) override {
-    const ContextScope api(context_);
-    const auto start = make_event(api), end = make_event(api);
-    api->record_event(start.get(), context_.stream);
-    work();
-    api->record_event(end.get(), context_.stream);
-    api->wait_for_event(end.get());
-    float milliseconds = 0;
-    api->milliseconds_between(&milliseconds, start.get(), end.get());
-    return milliseconds * 1e-3;
-  }
-
-  const Backend& backend(const std::string& name, const std::string& /*compiler*/) override {
-    check_backend_name(name);
-    return *ptx_;
-  }
-
-  const Backend& source_backend(const std::string& /*compiler*/) override { return *nvrtc_; }
+  explicit PtxBackend(const gpu::Context& gpu) : ModuleBackend(gpu, target_of(gpu, Language::ptx)) {}
+  std::string extension() const override { return "ptx"; }
 
  private:
-  const std::string name_;
-  const Context context_;
-  CachingAllocator allocator_{memory_of(context_, name_)};
-  const std::unique_ptr<Backend> ptx_ = make_ptx_backend(context_), nvrtc_ = make_nvrtc_backend(*ptx_);
-  const Properties properties_{.description = ptx_->target().architecture,
-                               .memory_bytes = context_.memory_bytes(),
-                               .processors = ptx_->target().processors,
-                               .subgroup_size = ptx_->target().subgroup_size,
-                               .backends = {"ptx"},
-                               .backend_setting = &RuntimeConfig::cuda_backend,
-                               .source_language = uop::Target::Language::cuda};
+  std::string compiler() const override { return "ptx"; }
+  gpu::Code build(const Source& source) const override { return assemble(context(), {source.name, source.text}); }
+};
+
+class NvrtcBackend final : public gpu::ModuleBackend {
+ public:
+  explicit NvrtcBackend(const gpu::Context& gpu) : ModuleBackend(gpu, target_of(gpu, Language::cuda)) {}
+  std::string extension() const override { return "cu"; }
+
+ private:
+  std::vector<std::string> options() const { return nvrtc_options(target().architecture); }
+  std::string compiler() const override { return nvrtc().name() + " " + support::join(options(), " "); }
+
+  gpu::Code build(const Source& source) const override {
+    gpu::Code ptx = nvrtc().compile(source, options());
+    if (ptx.image.find(support::text(".entry {}(", ptx.entry)) == std::string::npos) {
+      support::fail<CompileError>("{} is no __global__ function", source.name);
+    }
+    return assemble(context(), std::move(ptx));
+  }
+};
+
+class CudaDevice final : public gpu::GpuDevice {
+ public:
+  explicit CudaDevice(int ordinal) : GpuDevice(driver(), ordinal) {}
+
+  const Properties& properties() const override { return properties_; }
+
+  const Backend& backend(const std::string& name, const std::string& compiler) override {
+    check_backend_name(name);
+    return support::lowercase(name) == "ptx" ? ptx_ : source_backend(compiler);
+  }
+
+  const Backend& source_backend(const std::string& /*compiler*/) override {
+    nvrtc();  // throws if it is absent
+    return nvrtc_;
+  }
+
+ private:
+  const PtxBackend ptx_{context()};
+  const NvrtcBackend nvrtc_{context()};
+  const Properties properties_ = describe(nvrtc_.target(), {"ptx", "nvrtc"}, &RuntimeConfig::cuda_backend);
 };
 
 }  // namespace
 
 void check_backend_name(const std::string& name) {
   const std::string lower = support::lowercase(name);
-  if (lower == "ptx") return;
-  support::fail<DeviceError>("the CUDA backend '{}' is {}; the only choice is ptx", name,
-                             lower == "nvrtc" ? "absent from this build of MIND" : "unknown (this build lacks nvrtc)");
+  if (lower == "ptx" || lower == "nvrtc") return;
+  support::fail<DeviceError>("the CUDA backend '{}' is unknown; the choices are ptx and nvrtc", name);
 }
 
 std::unique_ptr<Device> open(int ordinal) { return std::make_unique<CudaDevice>(ordinal); }

@@ -1,18 +1,14 @@
-// CUDA C++, compiled by NVRTC, which is opened at run time.
+// CUDA C++, compiled by NVRTC.
 #pragma once
 
-#include <memory>
-#include <string>
-
-#include "device/device.h"
+#include "device/gpu/toolkit.h"
 
 namespace mind::device::cuda {
 
-/// The kernel `source.name` keeps that name, whatever its linkage. Needs no GPU. Throws CompileError with the log, or
-/// DeviceError if NVRTC is absent.
-std::string compile_to_ptx(const Source& source, const std::string& architecture);
+/// Loaded on first use, and for good. Throws DeviceError, saying what to install.
+const gpu::RuntimeCompiler& nvrtc();
 
-/// Hands what NVRTC makes on to `ptx`, which must outlive it.
-std::unique_ptr<Backend> make_nvrtc_backend(const Backend& ptx);
+/// For an architecture such as `sm_90`. PTX for an older one serves a GPU that is newer than the toolkit.
+std::vector<std::string> nvrtc_options(const std::string& architecture);
 
 }  // namespace mind::device::cuda
