@@ -31,6 +31,7 @@
 #include "mind/random.h"
 #include "mind/recurrent.h"
 #include "mind/reductions.h"
+#include "mind/registry.h"
 #include "mind/runtime.h"
 #include "mind/shape.h"
 #include "mind/shaped.h"

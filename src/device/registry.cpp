@@ -1,10 +1,14 @@
 #include "device/registry.h"
 
+#include <algorithm>
+#include <atomic>
 #include <charconv>
 #include <map>
 
 #include "device/cpu/cpu_device.h"
 #include "device/cuda/cuda_device.h"
+#include "device/custom_device.h"
+#include "device/hip/hip_device.h"
 #include "mind/error.h"
 #include "support/environment.h"
 #include "support/fork_safe_mutex.h"
@@ -25,71 +29,151 @@ struct Family {
 constexpr Family families[] = {
     {"cpu", cpu::open},
     {"cuda", cuda::open},
-    {"hip", nullptr},
+    {"hip", hip::open},
     {"webgpu", nullptr},
 };
-constexpr std::string_view best_gpu = "cuda";
-constexpr std::string_view choices = "cpu, cuda, cuda:N and gpu";
 
-/// What follows the colon; 0 without one.
-int parse_ordinal(std::string_view name) {
-  const size_t colon = name.find(':');
-  if (colon == name.npos) return 0;
-  int ordinal = -1;
-  const char* end = name.data() + name.size();
-  if (std::from_chars(name.data() + colon + 1, end, ordinal).ptr != end || ordinal < 0) {
-    throw DeviceError("a device number must follow the colon");
-  }
-  return ordinal;
-}
+struct Name {
+  std::string family;
+  /// What follows the colon; 0 without one.
+  int ordinal = 0;
 
-const Family& find_family(std::string_view name) {
-  for (const Family& family : families) {
-    if (family.name != name) continue;
-    if (family.open == nullptr) throw DeviceError("this build of MIND has no backend for it");
-    return family;
-  }
-  throw DeviceError("the name is unknown");
-}
-
-struct Opened {
-  support::ForkSafeMutex mutex;
-  std::map<std::pair<std::string_view, int>, std::unique_ptr<Device>> devices;
-
-  /// Never destroyed: global tensors release their memory after main returns.
-  static Opened& instance() {
-    static Opened& opened = *new Opened;
-    return opened;
-  }
+  auto operator<=>(const Name&) const = default;
 };
 
-Device& open_once(const Family& family, int ordinal) {
-  Opened& opened = Opened::instance();
-  const std::lock_guard lock(opened.mutex);
-  const std::pair key(family.name, ordinal);
-  auto entry = opened.devices.find(key);
-  if (entry == opened.devices.end()) entry = opened.devices.emplace(key, family.open(ordinal)).first;
-  return *entry->second;
+Name parse_name(std::string_view text) {
+  const size_t colon = text.find(':');
+  Name name{support::lowercase(text.substr(0, colon)), colon == text.npos ? 0 : -1};
+  const char* end = text.data() + text.size();
+  if (colon != text.npos &&
+      (std::from_chars(text.data() + colon + 1, end, name.ordinal).ptr != end || name.ordinal < 0)) {
+    throw DeviceError("a device number must follow the colon");
+  }
+  return name;
+}
+
+const Family* built_in(std::string_view name) {
+  const Family* family = std::ranges::find(families, name, &Family::name);
+  return family != std::end(families) ? family : nullptr;
+}
+
+class Registry {
+ public:
+  /// Never destroyed: global tensors release their memory after main returns.
+  static Registry& instance() {
+    static Registry& registry = *new Registry;
+    return registry;
+  }
+
+  Device& open(const Name& name) {
+    const std::lock_guard lock(mutex_);
+    if (const auto known = devices_.find(name); known != devices_.end()) return *known->second;
+    const Family* family = built_in(name.family);
+    if (family == nullptr) throw DeviceError("the name is unknown");
+    if (family->open == nullptr) throw DeviceError("this build of MIND has no backend for it");
+    return *devices_.emplace(name, family->open(name.ordinal)).first->second;
+  }
+
+  Device& use(const Name& name) {
+    Device& device = open(name.family == "gpu" ? Name{best_gpu(), name.ordinal} : name);
+    const std::lock_guard lock(mutex_);
+    if (std::ranges::count(used_, &device) == 0) used_.push_back(&device);
+    return device;
+  }
+
+  void add(const Name& name, std::unique_ptr<Device> device) {
+    const std::lock_guard lock(mutex_);
+    if (name.family == "gpu" || built_in(name.family) || devices_.contains(name))
+      throw DeviceError("the name is taken");
+    registered_.push_back(devices_.emplace(name, std::move(device)).first->second.get());
+  }
+
+  std::vector<Device*> used() { return copy_of(used_); }
+  std::vector<Device*> registered() { return copy_of(registered_); }
+
+ private:
+  std::vector<Device*> copy_of(const std::vector<Device*>& devices) {
+    const std::lock_guard lock(mutex_);
+    return devices;
+  }
+
+  std::string best_gpu() {
+    if (const Family* known = best_gpu_) return std::string(known->name);
+    std::vector<std::string> problems;
+    for (const Family& family : std::span(families).subspan(1)) {
+      try {
+        open({std::string(family.name)});
+        best_gpu_ = &family;
+        return std::string(family.name);
+      } catch (const DeviceError& error) {
+        problems.push_back(support::text("{}: {}", family.name, error.what()));
+      }
+    }
+    support::fail<DeviceError>("there is no GPU [{}]", support::join(problems, "] ["));
+  }
+
+  support::ForkSafeMutex mutex_;
+  std::map<Name, std::unique_ptr<Device>> devices_;
+  std::vector<Device*> used_, registered_;
+  std::atomic<const Family*> best_gpu_ = nullptr;
+};
+
+std::string choices() {
+  std::string names = support::join(families, ", ", [](const Family& family) { return std::string(family.name); });
+  for (const Device* device : Registry::instance().registered()) names += ", " + device->name();
+  return names + " and gpu, and cuda:N and the like for one of several";
+}
+
+DeviceInfo describe_device(Device& device, const std::string& c_compiler) {
+  const Properties& properties = device.properties();
+  DeviceInfo info{.name = device.name(),
+                  .description = properties.description,
+                  .memory_bytes = properties.memory_bytes,
+                  .processors = properties.processors,
+                  .subgroup_size = properties.subgroup_size};
+  for (const std::string& name : properties.backends) {
+    BackendInfo& backend = info.backends.emplace_back(BackendInfo{name});
+    try {
+      device.backend(name, c_compiler).identity();
+    } catch (const DeviceError& error) {
+      backend.problem = error.what();
+    }
+  }
+  return info;
 }
 
 }  // namespace
 
-Device& find(std::string_view name) {
-  const std::string lower = support::lowercase(name);
-  const std::string family_name = lower.substr(0, lower.find(':'));
-  try {
-    const Family& family = find_family(family_name == "gpu" ? best_gpu : family_name);
-    return open_once(family, parse_ordinal(lower));
-  } catch (const DeviceError& error) {
-    support::fail<DeviceError>("cannot use device '{}': {}; the choices are {}", name, error.what(), choices);
-  }
+Device& find(std::string_view name) try {
+  return Registry::instance().use(parse_name(name));
+} catch (const DeviceError& error) {
+  support::fail<DeviceError>("cannot use device '{}': {}; the choices are {}", name, error.what(), choices());
 }
 
-std::vector<Device*> opened_devices() {
-  const std::lock_guard lock(Opened::instance().mutex);
-  std::vector<Device*> devices;
-  for (const auto& [key, device] : Opened::instance().devices) devices.push_back(device.get());
-  return devices;
+std::vector<Device*> opened_devices() { return Registry::instance().used(); }
+
+std::vector<DeviceInfo> survey(const std::string& c_compiler) {
+  std::vector<DeviceInfo> all;
+  for (const Family& family : families) {
+    Name next{std::string(family.name)};
+    try {
+      for (;; ++next.ordinal) all.push_back(describe_device(Registry::instance().open(next), c_compiler));
+    } catch (const DeviceError& error) {
+      if (next.ordinal == 0) all.push_back({.name = next.family, .problem = error.what()});
+    }
+  }
+  for (Device* device : Registry::instance().registered()) all.push_back(describe_device(*device, c_compiler));
+  return all;
+}
+
+void add(const std::string& name, std::shared_ptr<CustomDevice> custom) try {
+  const Name parsed = parse_name(name);
+  if (parsed.family.empty() || parsed.family.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_") != name.npos) {
+    throw DeviceError("a name has only letters, digits and underscores");
+  }
+  Registry::instance().add(parsed, adapt(support::lowercase(name), std::move(custom)));
+} catch (const DeviceError& error) {
+  support::fail<DeviceError>("register_device: cannot add '{}': {}", name, error.what());
 }
 
 int available_cores() { return support::usable_cores(); }

@@ -33,7 +33,6 @@ constexpr std::array<DataType, 15> data_types = {{
     {Code::ieee, 32},
     {Code::ieee, 64},
 }};
-constexpr std::string_view cuda_prefix = "cuda:";
 
 DType dtype_of_array(const Array& array) {
   const size_t found = std::ranges::find(data_types, array.dtype) - data_types.begin();
@@ -45,11 +44,22 @@ DType dtype_of_array(const Array& array) {
 Device device_of_array(const Array& array) {
   switch (array.device_type) {
     case DeviceType::cpu:
-    case DeviceType::cuda_host: return "cpu";
+    case DeviceType::cuda_host:
+    case DeviceType::rocm_host: return "cpu";
+    case DeviceType::rocm: return support::text("hip:{}", array.device_id);
     case DeviceType::cuda:
-    case DeviceType::cuda_managed: return support::text("{}{}", cuda_prefix, array.device_id);
+    case DeviceType::cuda_managed: return support::text("cuda:{}", array.device_id);
   }
-  fail<DeviceError>("from_dlpack: the device type {} is neither the CPU nor CUDA", static_cast<int>(array.device_type));
+  fail<DeviceError>("from_dlpack: the device type {} is not the CPU, CUDA or ROCm",
+                    static_cast<int>(array.device_type));
+}
+
+std::pair<DeviceType, int> type_and_number(const Device& device) {
+  const std::string& name = device.name();
+  if (name == "cpu") return {DeviceType::cpu, 0};
+  if (name.starts_with("cuda:")) return {DeviceType::cuda, std::stoi(name.substr(5))};
+  if (name.starts_with("hip:")) return {DeviceType::rocm, std::stoi(name.substr(4))};
+  fail<DeviceError>("to_dlpack: cannot lend memory of {}; move the tensor with to()", name);
 }
 
 template <class Managed>
@@ -84,18 +94,17 @@ Managed* lend(const Tensor& tensor, const DLPackOptions& options) {
     std::array<int64_t, io::most_axes> shape = {}, strides = {};
     Managed managed = {};
   };
+  const auto [device_type, device_id] = type_and_number(tensor.device());
   auto loan = std::make_unique<Loan>(Loan{lent_memory(tensor, options)});
   int64_t stride = 1;
   for (int axis = tensor.rank(); axis-- > 0;) {
     loan->shape[axis] = tensor.size(axis).value();
     loan->strides[axis] = std::exchange(stride, stride * std::max<int64_t>(loan->shape[axis], 1));
   }
-  const std::string device = tensor.device().name();
-  const bool on_cuda = device.starts_with(cuda_prefix);
   Managed& managed = loan->managed;
   managed.array = {.data = tensor.numel() == 0 ? nullptr : const_cast<void*>(loan->memory.get()),
-                   .device_type = on_cuda ? DeviceType::cuda : DeviceType::cpu,
-                   .device_id = on_cuda ? std::stoi(device.substr(cuda_prefix.size())) : 0,
+                   .device_type = device_type,
+                   .device_id = device_id,
                    .rank = tensor.rank(),
                    .dtype = data_types[static_cast<size_t>(tensor.dtype())],
                    .shape = loan->shape.data(),

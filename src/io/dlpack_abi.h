@@ -5,7 +5,7 @@
 
 namespace mind::io::dlpack {
 
-enum class DeviceType : int32_t { cpu = 1, cuda = 2, cuda_host = 3, cuda_managed = 13 };
+enum class DeviceType : int32_t { cpu = 1, cuda = 2, cuda_host = 3, rocm = 10, rocm_host = 11, cuda_managed = 13 };
 enum class Code : uint8_t { signed_ = 0, unsigned_ = 1, ieee = 2, bfloat = 4, boolean = 6, e4m3fn = 10, e5m2 = 12 };
 
 struct DataType {

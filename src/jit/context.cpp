@@ -83,7 +83,7 @@ Storage::~Storage() {
   }
   try {
     if (loan_->owner) device_.synchronize();  // the lender knows nothing of kernels that are still to run
-  } catch (const Error&) {                    // NOLINT(bugprone-empty-catch): the device is lost, so none will
+  } catch (const std::exception&) {           // NOLINT(bugprone-empty-catch): the device is lost, so none will
   }
 }
 

@@ -5,6 +5,7 @@
 
 #include "jit/foreign.h"
 #include "jit/interpreter.h"
+#include "jit/observer.h"
 #include "mind/error.h"
 #include "support/format.h"
 #include "uop/build.h"
@@ -185,10 +186,15 @@ class CompiledPlan final : public Plan {
   std::vector<std::shared_ptr<const device::Kernel>> kernels_;
 };
 
+std::atomic<RequestObserver> request_observer = nullptr;
+
 }  // namespace
+
+void observe_requests(RequestObserver observer) { request_observer = observer; }
 
 std::shared_ptr<const Plan> make_plan(const Request& request, device::Device& device, Context& context,
                                       const Optimizer& optimize) {
+  if (const RequestObserver observe = request_observer) observe(request);
   const device::Backend* backend = context.backend(device);
   if (backend == nullptr) return make_interpreter(request, device);
   return std::make_shared<CompiledPlan>(request, device, *backend, context, optimize);

@@ -47,6 +47,8 @@ struct Cell : uop::Object {
   /// A memento has no data. It stands for this graph, or else has lost it for this reason.
   UOp recalled;
   const char* lost = nullptr;
+  /// Of the leaf that is the history of a copy from another device: the graph of the original.
+  UOp original;
 
   bool is_trainable() const { return parameter && tracked; }
 };

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <map>
 
 #include "mind/grad.h"
 #include "tensor/adjoints.h"
@@ -23,7 +24,49 @@ void accumulate(UOp& total, const UOp& term) { total = total ? total + term : te
 /// Which tensor the node is, or 0.
 uint64_t identity_of(const UOp& node) {
   if (node.is(Op::Mark)) return node.as<Serial>().number;
-  return node.is(Op::Value) && cell_of(node).parameter ? cell_of(node).tensor : 0;
+  return node.is(Op::Value) && (cell_of(node).parameter || cell_of(node).original) ? cell_of(node).tensor : 0;
+}
+
+/// A copy from another device, as a leaf of one graph, and the original's graph.
+struct Transfer {
+  UOp leaf, original;
+};
+
+/// All that lie between `root` and something `wanted`, which gains them. Each comes before those that it derives from.
+std::vector<Transfer> transfers_behind(const UOp& root, Totals& wanted) {
+  std::map<uint64_t, Transfer> by_age;
+  for (UOps graphs{root}; !graphs.empty();) {
+    for (const UOp& node : topological_order(tuple(std::exchange(graphs, {})))) {
+      if (!node.is(Op::Value) || !cell_of(node).original || by_age.contains(identity_of(node))) continue;
+      const auto lock = lock_cells();
+      by_age[identity_of(node)] = {node, graphs.emplace_back(recall(cell_of(node).original))};
+    }
+  }
+  std::vector<Transfer> transfers;
+  for (const auto& [identity, transfer] : by_age) {
+    const auto is_wanted = [&](const UOp& node) { return wanted.contains(identity_of(node)); };
+    if (std::ranges::none_of(topological_order(transfer.original), is_wanted)) continue;
+    wanted[identity] = {};
+    transfers.push_back(transfer);
+  }
+  std::ranges::reverse(transfers);
+  return transfers;
+}
+
+/// A lazy tensor on the device of `like`. Not through `define`, which would walk the whole graph again for each.
+Tensor hold_gradient(const UOp& gradient, const UOp& like, uint64_t trace) {
+  auto cell = new_cell(device_of(like));
+  cell->tracked = is_grad_enabled();
+  cell->trace = trace;
+  cell->definition = gradient;
+  return hold(value_of(cell, like.dtype(), like.shape()));
+}
+
+/// Computes the gradient of the copy, and gives it as a graph on the original's device.
+UOp carried_back(const UOp& gradient, const UOp& leaf, uint64_t trace) {
+  const UOps values = find_all(cell_of(leaf).original, Op::Value);
+  const Tensor moved = hold_gradient(gradient, leaf, trace).to(Access::device(device_of(values[0])));
+  return graph_of(moved);
 }
 
 void require_one_element(const char* operation, const UOp& loss) {
@@ -79,16 +122,17 @@ std::vector<Tensor> detail::gradients(const char* operation, const Tensor& loss,
   const UOp graph = recall(value);
   lock.unlock();
   if (const Trace* trace = thread_state().trace) trace->check_captured_history(graph, targets);
+  const std::vector<Transfer> transfers = transfers_behind(graph, totals);
   backpropagate(graph, filled(graph.shape(), graph.dtype(), 1), totals);
+  for (const auto& [leaf, original] : transfers) {
+    const UOp gradient = totals[identity_of(leaf)];
+    if (gradient) backpropagate(original, carried_back(gradient, leaf, cell_of(value).trace), totals);
+  }
 
   std::vector<Tensor> results;
   for (const UOp& target : targets) {
-    // Not through `define`, which would walk the whole graph again for each.
-    auto cell = new_cell(device_of(target));
-    cell->tracked = is_grad_enabled();
-    cell->trace = cell_of(value).trace;
-    cell->definition = totals[cell_of(target).tensor];
-    results.push_back(cell->definition ? hold(value_of(cell, target.dtype(), target.shape())) : Tensor());
+    const UOp& gradient = totals[cell_of(target).tensor];
+    results.push_back(gradient ? hold_gradient(gradient, target, cell_of(value).trace) : Tensor());
   }
   return results;
 }

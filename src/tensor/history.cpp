@@ -85,6 +85,7 @@ bool derives_from(const UOp& value, const UOp& parameter) {
   bool found = false;
   rewrite(value, [&](const UOp& node) {
     found |= node == parameter;
+    if (node.is(Op::Value) && cell_of(node).original) return cell_of(node).original;
     return node.is(Op::Value) && cell_of(node).recalled ? cell_of(node).recalled : opened(node);
   });
   return found;
@@ -100,8 +101,13 @@ void reinstate(const UOp& value) {
   if (const auto memento = cell_of(value).memento.lock()) memento->recalled = value;
 }
 
-UOp lost_history(const UOp& like, const char* reason) {
-  return value_of(new_memento(like, {}, reason), like.dtype(), like.shape());
+void record_transfer(const UOp& original, const UOp& copy) {
+  Cell& cell = cell_of(copy);
+  auto leaf = new_cell(*cell.device);
+  leaf->storage = cell.storage;
+  leaf->original = remembered(original);
+  cell.tracked = true;
+  cell.history = value_of(std::move(leaf), copy.dtype(), copy.shape());
 }
 
 }  // namespace mind::detail

@@ -26,7 +26,8 @@ void supersede(Cell& parameter);
 /// The tensor has this Value again.
 void reinstate(const UOp& value);
 
-/// A history that makes `grad` throw with this reason.
-UOp lost_history(const UOp& like, const char* reason);
+/// Tracks `copy`, which holds the data of the computed Value `original` on another device. No graph spans two devices,
+/// so its history is a leaf, which refers to the original's.
+void record_transfer(const UOp& original, const UOp& copy);
 
 }  // namespace mind::detail

@@ -118,9 +118,9 @@ Tensor Tensor::to(Device device) const {
   std::vector<std::byte> bytes(prepare_download(value));
   download(value, bytes.data());
   const UOp copy = upload(bytes.data(), value.dtype(), value.shape(), target);
-  if (cell_of(value).tracked) {
-    cell_of(copy).tracked = true;
-    cell_of(copy).history = lost_history(copy, "gradients don't cross devices; use param(x.to(device)), or detach()");
+  if (cell_of(value).tracked && is_grad_enabled()) {
+    const auto lock = lock_cells();
+    record_transfer(value, copy);
   }
   return hold(copy);
 }

@@ -55,10 +55,7 @@ TEST_CASE("registry: names") {
   CHECK(find("cpu").name() == "cpu");
   CHECK(available_cores() >= 1);
   for (const char* name : {"", "tpu", "cpu:1", "cuda:", "cuda:-1", "cuda:0x", "cuda:99999999999", "cuda:9999"}) {
-    CHECK_THROWS_WITH_AS(find(name), Contains("cpu, cuda, cuda:N and gpu"), DeviceError);
-  }
-  for (const char* name : {"hip", "HIP:1", "WebGPU"}) {
-    CHECK_THROWS_WITH_AS(find(name), Contains("no backend"), DeviceError);
+    CHECK_THROWS_WITH_AS(find(name), Contains("the choices are cpu, cuda, hip, webgpu"), DeviceError);
   }
 }
 
