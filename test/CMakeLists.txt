@@ -5,7 +5,7 @@ if(NOT doctest_FOUND)
 endif()
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
-list(FILTER sources EXCLUDE REGEX "^(package|shaped)/")
+list(FILTER sources EXCLUDE REGEX "^(doubles|package|shaped)/")
 if(NOT TARGET mind::tokenizer)
   list(FILTER sources EXCLUDE REGEX "^tokenizer/")
 endif()
@@ -66,3 +66,5 @@ endif()
 
 get_directory_property(tests TESTS)
 set_tests_properties(${tests} PROPERTIES ENVIRONMENT MIND_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache TIMEOUT 900)
+
+include(gpu.cmake)

@@ -1,0 +1,225 @@
+// A stand-in for ROCm's libamdhip64 with two GPUs, whose kernels run on the host. It is built against ROCm's header, so
+// the numbers and layouts that MIND declares for itself are checked. It is as strict as the real one may be: work waits
+// in its stream until something waits for it, and each handle and block belongs to one device.
+#include <dlfcn.h>
+#include <hip/hip_runtime_api.h>
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <cstdio>
+#include <cstring>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "hip_module.h"
+
+// NOLINTBEGIN(readability-identifier-naming, readability-inconsistent-declaration-parameter-name): ROCm's names
+
+struct ihipStream_t {
+  int device;
+  std::vector<std::function<void()>> waiting = {};
+};
+struct ihipEvent_t {
+  hipStream_t stream = nullptr;
+  std::chrono::steady_clock::time_point time = {};
+  bool reached = false;
+};
+struct ihipModuleSymbol_t {
+  int device;
+  const HipKernel* kernel;
+};
+struct ihipModule_t {
+  void* library;
+  ihipModuleSymbol_t function;
+};
+
+namespace {
+
+struct Model {
+  const char* name;
+  const char* architecture;
+  int compute_units, wavefront_size;
+  size_t memory_bytes;
+};
+constexpr std::array<Model, 2> models{{{"Double of an Instinct", "gfx90a:sramecc+:xnack-", 2, 64, size_t{4} << 30},
+                                       {"Double of a Radeon", "gfx1030", 1, 32, 64 << 20}}};
+
+struct Block {
+  int device;
+  size_t bytes;
+};
+
+struct State {
+  std::mutex mutex;
+  std::map<uintptr_t, Block> blocks;
+  std::array<size_t, models.size()> used = {};
+};
+State& state = *new State;
+thread_local int current = 0;
+
+bool exists(int device) { return device >= 0 && std::cmp_less(device, models.size()); }
+
+bool is_on_device(const void* pointer, size_t bytes) {
+  const auto address = reinterpret_cast<uintptr_t>(pointer);
+  const std::lock_guard lock(state.mutex);
+  auto block = state.blocks.upper_bound(address);
+  if (block == state.blocks.begin()) return false;
+  --block;
+  return block->second.device == current && address + bytes <= block->first + block->second.bytes;
+}
+
+hipError_t enqueue(hipStream_t stream, std::function<void()> work) {
+  if (stream == nullptr || stream->device != current) return hipErrorInvalidHandle;
+  const std::lock_guard lock(state.mutex);
+  stream->waiting.push_back(std::move(work));
+  return hipSuccess;
+}
+
+hipError_t enqueue_copy(bool valid, void* to, const void* from, size_t bytes, hipStream_t stream) {
+  return valid ? enqueue(stream, [=] { std::memcpy(to, from, bytes); }) : hipErrorInvalidValue;
+}
+
+template <class Result, class Value>
+hipError_t give(Result* result, Value value) {
+  *result = value;
+  return hipSuccess;
+}
+
+template <class Handle>
+hipError_t destroy(Handle* handle) {
+  delete handle;
+  return hipSuccess;
+}
+
+}  // namespace
+
+hipError_t hipInit(unsigned /*flags*/) { return hipSuccess; }
+hipError_t hipRuntimeGetVersion(int* version) { return give(version, HIP_VERSION); }
+const char* hipGetErrorName(hipError_t error) {
+  return error == hipErrorInvalidValue ? "hipErrorInvalidValue" : "hipErrorUnknown";
+}
+
+hipError_t hipGetDeviceCount(int* count) { return give(count, models.size()); }
+hipError_t hipDeviceGet(hipDevice_t* device, int ordinal) {
+  return exists(ordinal) ? give(device, ordinal) : hipErrorInvalidDevice;
+}
+hipError_t hipGetDevice(int* device) { return give(device, current); }
+hipError_t hipSetDevice(int device) { return hipDeviceGet(&current, device); }
+hipError_t hipDeviceTotalMem(size_t* bytes, hipDevice_t device) { return give(bytes, models.at(device).memory_bytes); }
+
+hipError_t hipDeviceGetName(char* name, int size, hipDevice_t device) {
+  (void)std::snprintf(name, size, "%s", models.at(device).name);
+  return hipSuccess;
+}
+
+hipError_t hipDeviceGetAttribute(int* value, hipDeviceAttribute_t attribute, int device) {
+  if (attribute == hipDeviceAttributeMultiprocessorCount) return give(value, models.at(device).compute_units);
+  return attribute == hipDeviceAttributeWarpSize ? give(value, models.at(device).wavefront_size) : hipErrorInvalidValue;
+}
+
+// From ROCm 6 on, the header renames the function, and keeps the old structure apart.
+#if HIP_VERSION_MAJOR >= 6
+#include <hip/hip_deprecated.h>
+#undef hipGetDeviceProperties
+using OldProperties = hipDeviceProp_tR0000;
+#else
+using OldProperties = hipDeviceProp_t;
+#endif
+
+extern "C" hipError_t hipGetDeviceProperties(OldProperties* properties, int device) {
+  *properties = {};
+  (void)std::snprintf(properties->gcnArchName, sizeof properties->gcnArchName, "%s", models.at(device).architecture);
+  return hipSuccess;
+}
+
+hipError_t hipMalloc(void** block, size_t bytes) {
+  const std::lock_guard lock(state.mutex);
+  if (bytes > models.at(current).memory_bytes - state.used.at(current)) return hipErrorOutOfMemory;
+  if (posix_memalign(block, 256, bytes) != 0) return hipErrorOutOfMemory;
+  state.used.at(current) += bytes;
+  state.blocks[reinterpret_cast<uintptr_t>(*block)] = {current, bytes};
+  return hipSuccess;
+}
+
+hipError_t hipFree(void* pointer) {
+  const std::lock_guard lock(state.mutex);
+  const auto block = state.blocks.extract(reinterpret_cast<uintptr_t>(pointer));
+  if (!block) return hipErrorInvalidValue;
+  state.used.at(block.mapped().device) -= block.mapped().bytes;
+  std::free(pointer);
+  return hipSuccess;
+}
+
+// Releases differ in whether it is const.
+template <class Source>
+Source source_of(hipError_t (*)(hipDeviceptr_t, Source, size_t, hipStream_t));
+using HostSource = decltype(source_of(hipMemcpyHtoDAsync));
+
+hipError_t hipMemcpyHtoDAsync(hipDeviceptr_t to, HostSource from, size_t bytes, hipStream_t stream) {
+  return enqueue_copy(is_on_device(to, bytes), to, from, bytes, stream);
+}
+hipError_t hipMemcpyDtoHAsync(void* to, hipDeviceptr_t from, size_t bytes, hipStream_t stream) {
+  return enqueue_copy(is_on_device(from, bytes), to, from, bytes, stream);
+}
+hipError_t hipMemcpyDtoDAsync(hipDeviceptr_t to, hipDeviceptr_t from, size_t bytes, hipStream_t stream) {
+  return enqueue_copy(is_on_device(to, bytes) && is_on_device(from, bytes), to, from, bytes, stream);
+}
+
+hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned flags) {
+  return flags == hipStreamNonBlocking ? give(stream, new ihipStream_t{current}) : hipErrorInvalidValue;
+}
+
+hipError_t hipStreamSynchronize(hipStream_t stream) {
+  const std::lock_guard lock(state.mutex);
+  for (const auto& work : std::exchange(stream->waiting, {})) work();
+  return hipSuccess;
+}
+
+hipError_t hipEventCreateWithFlags(hipEvent_t* event, unsigned flags) {
+  return flags == hipEventDefault ? give(event, new ihipEvent_t) : hipErrorInvalidValue;
+}
+hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream) {
+  event->stream = stream;
+  return enqueue(stream, [=] { *event = {stream, std::chrono::steady_clock::now(), true}; });
+}
+hipError_t hipEventSynchronize(hipEvent_t event) { return hipStreamSynchronize(event->stream); }
+hipError_t hipEventElapsedTime(float* milliseconds, hipEvent_t start, hipEvent_t stop) {
+  if (!start->reached || !stop->reached) return hipErrorNotReady;
+  return give(milliseconds, std::chrono::duration<float, std::milli>(stop->time - start->time).count());
+}
+hipError_t hipEventDestroy(hipEvent_t event) { return destroy(event); }
+
+hipError_t hipModuleLoadData(hipModule_t* module, const void* image) {
+  void* library = load_code_object(image, models.at(current).architecture);
+  if (library == nullptr) return hipErrorNoBinaryForGpu;
+  return give(module,
+              new ihipModule_t{library, {current, static_cast<const HipKernel*>(dlsym(library, "hip_kernel"))}});
+}
+hipError_t hipModuleGetFunction(hipFunction_t* function, hipModule_t module, const char* name) {
+  return std::strcmp(name, module->function.kernel->name) == 0 ? give(function, &module->function) : hipErrorNotFound;
+}
+hipError_t hipModuleUnload(hipModule_t module) {
+  dlclose(module->library);
+  return destroy(module);
+}
+
+hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+                                 unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
+                                 hipStream_t stream, void** parameters, void** extra) {
+  if (function->device != current) return hipErrorInvalidHandle;
+  const uint64_t threads = uint64_t{block_x} * block_y * block_z;
+  if (threads == 0 || threads > 1024 || std::min({grid_x, grid_y, grid_z}) == 0) return hipErrorInvalidValue;
+  if (shared_bytes > 64 << 10 || extra != nullptr) return hipErrorInvalidValue;
+  const HipKernel& kernel = *function->kernel;
+  std::vector<uint64_t> arguments(kernel.parameter_count);
+  for (size_t i = 0; i < arguments.size(); ++i) std::memcpy(&arguments[i], parameters[i], kernel.parameter_bytes[i]);
+  const HipGrid grid{{grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, models.at(current).wavefront_size};
+  return enqueue(stream, [=, &kernel] { run_grid(kernel, grid, arguments.data()); });
+}
+
+// NOLINTEND(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
