@@ -20,7 +20,7 @@ const std::map<std::string, std::vector<std::string>> layers = {
     {"src/uop", {"support/"}},
     {"src/schedule", {"support/", "uop/"}},
     {"src/codegen", {"support/", "uop/"}},
-    {"src/device", {"support/", "uop/target.h"}},
+    {"src/device", {"support/", "uop/target.h", "modules/interface.h"}},
     {"src/jit", {"support/", "uop/", "schedule/", "codegen/", "device/"}},
     {"src/tensor", {"support/", "uop/", "jit/"}},
 };

@@ -21,7 +21,7 @@ using Address = uint64_t;
 
 /// One rendered kernel. Each of its arguments fills the low bytes of one 8-byte slot.
 ///
-/// In C the entry is `void name(const void* slots, int core_id, int core_count, void* scratch)`.
+/// In C, LLVM IR and MLIR the entry is `void name(const void* slots, int core_id, int core_count, void* scratch)`.
 /// In PTX it is `.entry name`, and in CUDA C and HIP `extern "C" __global__ void name`, each with a parameter for each
 /// slot and static shared memory.
 struct Source {

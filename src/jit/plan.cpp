@@ -7,6 +7,7 @@
 #include "jit/interpreter.h"
 #include "jit/observer.h"
 #include "mind/error.h"
+#include "support/float_scope.h"
 #include "support/format.h"
 #include "uop/build.h"
 #include "uop/evaluate.h"
@@ -68,6 +69,7 @@ class CompiledPlan final : public Plan {
   CompiledPlan(const Request& request, device::Device& device, const device::Backend& backend, Context& context,
                const Optimizer& optimize)
       : device_(device) {
+    const support::StrictFloatScope strict;  // or a subnormal constant could be printed as zero
     const auto show = [](std::string_view pass, const UOp& graph) {
       print_debug(support::text("mind: after {}\n{}\n", pass, to_string(graph)));
     };
@@ -98,7 +100,12 @@ class CompiledPlan final : public Plan {
       step.arguments = arguments_of(kernel, code.parameters);
       step.shards = shards_of(kernel, code);
     }
+    const auto start = std::chrono::steady_clock::now();
     Built built = build_kernels(backend, sources, context.cache_options());
+    if (context.debug() >= 1 && built.compiled > 0) {
+      const std::chrono::duration<double, std::milli> taken = std::chrono::steady_clock::now() - start;
+      print_debug(support::text("mind: compiled {} kernels in {:.1f} ms\n", built.compiled, taken.count()));
+    }
     kernels_ = std::move(built.kernels);
     context.count_compilations(built.compiled);
   }

@@ -47,6 +47,12 @@ void write_file(const std::filesystem::path& path, std::string_view bytes) {
   if (!file.write_all(bytes)) fail<Error>("cannot write {}: {}", path.native(), std::strerror(errno));
 }
 
+std::string file_identity(const std::filesystem::path& path) {
+  std::error_code ignored;
+  return text("{} {} {}", std::filesystem::canonical(path, ignored).native(), std::filesystem::file_size(path, ignored),
+              std::filesystem::last_write_time(path, ignored).time_since_epoch().count());
+}
+
 std::filesystem::path make_temporary_directory() {
   const std::string parents[] = {environment("TMPDIR").value_or("/tmp"), "/tmp", "/var/tmp", "/dev/shm"};
   for (const std::string& parent : parents) {

@@ -29,6 +29,8 @@ class Descriptor {
 std::optional<std::string> read_file(const std::filesystem::path& path);
 /// Throws Error.
 void write_file(const std::filesystem::path& path, std::string_view bytes);
+/// Changes when the file is replaced. It stands in for a tool's version, which only running the tool would tell.
+std::string file_identity(const std::filesystem::path& path);
 
 /// A new folder, private to the user, in TMPDIR or else one of the usual places. Throws Error.
 std::filesystem::path make_temporary_directory();

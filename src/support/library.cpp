@@ -3,6 +3,8 @@
 #include <dlfcn.h>
 #include <sys/mman.h>
 
+#include <sstream>
+
 #include "mind/error.h"
 #include "support/file.h"
 #include "support/format.h"
@@ -58,6 +60,19 @@ void* Library::symbol(const std::string& name) const {
   void* address = dlsym(handle_.get(), name.c_str());
   if (address == nullptr) fail<DeviceError>("a loaded library has no function named {}", name);
   return address;
+}
+
+// dladdr gives the name by which the file was opened, which may be relative to a folder that is no longer current.
+std::filesystem::path file_of_code(const void* address) {
+  const auto sought = reinterpret_cast<uintptr_t>(address);
+  std::istringstream mappings(read_file("/proc/self/maps").value_or(""));
+  for (std::string line; std::getline(mappings, line);) {
+    char* dash = nullptr;
+    const bool inside =
+        std::strtoull(line.c_str(), &dash, 16) <= sought && sought < std::strtoull(dash + 1, nullptr, 16);
+    if (inside) return line.substr(std::min(line.find('/'), line.size()));
+  }
+  return {};
 }
 
 }  // namespace mind::support

@@ -1,6 +1,7 @@
 // Shared libraries, opened at run time.
 #pragma once
 
+#include <filesystem>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -28,5 +29,8 @@ class Library {
 
   std::shared_ptr<void> handle_;
 };
+
+/// The absolute path of the program or library that holds this address; empty if unknown.
+std::filesystem::path file_of_code(const void* address);
 
 }  // namespace mind::support

@@ -79,8 +79,7 @@ TEST_CASE("cpu: backends") {
   Device& cpu = find("cpu");
   CHECK(&cpu.backend("Clang", "") == &default_backend());
   CHECK(default_backend().target().processors == available_cores());
-  CHECK_THROWS_WITH_AS(cpu.backend("llvm", ""), Contains("absent"), DeviceError);
-  CHECK_THROWS_WITH_AS(cpu.backend("fortran", ""), Contains("clang and interp"), DeviceError);
+  CHECK_THROWS_WITH_AS(cpu.backend("fortran", ""), Contains("clang, llvm, mlir and interp"), DeviceError);
   CHECK_THROWS_WITH_AS(cpu.backend("clang", "mind-no-such-compiler"), Contains("install"), DeviceError);
 }
 

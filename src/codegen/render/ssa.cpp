@@ -198,14 +198,21 @@ class SsaWalker {
     }
   }
 
+  /// In as few bits as the bounds allow, which for a division is much the faster.
+  Value divide_indices(const UOp& node, const Value& x, const Value& y) {
+    const DType narrow = divides_naturals(node) ? unsigned_of_size(size_of(program_.index)) : program_.index;
+    const Values operands{cast(x, narrow), cast(y, narrow)};
+    return cast(printer_.compute(opcode(node.op(), narrow), operands[0].type, operands), x.type.dtype);
+  }
+
   Value elementwise(const UOp& node, const Values& operands) {
     const Type type = storage(node.type());
     const DType dtype = node.sources().back().dtype();
     const Value &x = operands.front(), &y = operands.back();
     const auto apply = [&](Op op, const Values& to) {
-      const DType as = divides_naturals(node) ? u64 : dtype;
-      return printer_.compute(opcode(op, as), {is_comparison(op) ? bool_ : type.dtype, type.lanes}, to);
+      return printer_.compute(opcode(op, dtype), {is_comparison(op) ? bool_ : type.dtype, type.lanes}, to);
     };
+    if (dtype == index_type && (node.is(Op::Div) || node.is(Op::Rem))) return divide_indices(node, x, y);
     switch (node.op()) {
       case Op::Cast:
       case Op::Truncate: return cast(x, type.dtype);

@@ -4,7 +4,6 @@
 
 #include <vector>
 
-#include "device/cpu/hardware.h"
 #include "device/cpu/thread_pool.h"
 #include "mind/error.h"
 #include "support/file.h"
@@ -20,7 +19,8 @@ using Command = std::vector<std::string>;
 
 path find_compiler(const std::string& requested) {
   constexpr std::string_view advice =
-      "install clang or gcc (apt install clang), set MIND_CC to a C compiler, or set MIND_CPU_BACKEND=interp";
+      "install clang or gcc (apt install clang), set MIND_CC to a C compiler, or set MIND_CPU_BACKEND to llvm or "
+      "interp";
   if (!requested.empty()) {
     if (auto found = support::find_program(requested)) return *found;
     support::fail<DeviceError>("the C compiler '{}' (MIND_CC) was not found; {}", requested, advice);
@@ -33,17 +33,17 @@ path find_compiler(const std::string& requested) {
   support::fail<DeviceError>("neither clang nor cc is on PATH; {}", advice);
 }
 
-Command compile_command(const path& compiler, [[maybe_unused]] const uop::Target& target) {
+Command compile_command(const path& compiler, const Processor& processor) {
   Command command = {compiler, "-c", "-pipe", "-O2", "-fPIC", "-ffp-contract=off", "-fno-math-errno"};
   command.insert(command.end(), {"-fno-strict-aliasing", "-fno-stack-protector", "-Wno-psabi"});
   // Kernels are unrolled already. Letting clang unroll them further triples its time.
   command.push_back("-fno-unroll-loops");
 #if defined(__x86_64__)
-  command.push_back("-march=native");
+  command.push_back("-march=" + processor.name);
   // Otherwise clang splits each 512-bit vector in two on Intel's processors.
-  if (target.vector_bytes == 64) command.push_back("-mprefer-vector-width=512");
+  if (processor.target.vector_bytes == 64) command.push_back("-mprefer-vector-width=512");
 #else
-  command.push_back("-mcpu=native");
+  command.push_back("-mcpu=" + processor.name);
 #endif
   return command;
 }
@@ -53,14 +53,6 @@ Command compile_command(const path& compiler, [[maybe_unused]] const uop::Target
 Command link_command(const path& compiler) {
   if (auto linker = support::find_program("ld")) return {*linker, "-shared", "-Bsymbolic"};
   return {compiler, "-shared", "-nostdlib", "-Wl,-Bsymbolic"};
-}
-
-/// Stands in for the version, which only running the program would tell.
-std::string file_identity(const path& program) {
-  std::error_code ignored;
-  return support::text("{} {} {}", std::filesystem::canonical(program, ignored).native(),
-                       std::filesystem::file_size(program, ignored),
-                       std::filesystem::last_write_time(program, ignored).time_since_epoch().count());
 }
 
 void run_tool(Command command, const path& input, const path& output) {
@@ -76,28 +68,14 @@ void run_tool(Command command, const path& input, const path& output) {
   support::fail<CompileError>("{} failed on {}:\n{}", command[0], input.filename().native(), outcome.output);
 }
 
-class CKernel final : public Kernel {
- public:
-  CKernel(const Source& source, const std::string& binary)
-      : library_(support::Library::load(binary)),
-        entry_(library_.function<Entry>(source.name)),
-        scratch_bytes_(source.scratch_bytes) {}
-
-  void launch(const Launch& launch) const override { run_shards(entry_, scratch_bytes_, launch); }
-
- private:
-  support::Library library_;
-  Entry* entry_;
-  size_t scratch_bytes_;
-};
-
 class CBackend final : public Backend {
  public:
-  explicit CBackend(const path& compiler)
-      : compile_(compile_command(compiler, target_)),
+  CBackend(const path& compiler, const Processor& processor)
+      : target_(processor.target),
+        compile_(compile_command(compiler, processor)),
         link_(link_command(compiler)),
-        identity_(
-            support::text("{}\n{}\n{}", file_identity(compiler), support::join(compile_, " "), hardware_identity())) {}
+        identity_(support::text("{}\n{}\n{}", support::file_identity(compiler), support::join(compile_, " "),
+                                hardware_identity())) {}
 
   const uop::Target& target() const override { return target_; }
   std::string extension() const override { return "c"; }
@@ -116,21 +94,22 @@ class CBackend final : public Backend {
   }
 
   std::shared_ptr<const Kernel> load(const Source& source, const std::string& binary) const override {
-    return std::make_shared<CKernel>(source, binary);
+    const auto library = std::make_shared<support::Library>(support::Library::load(binary));
+    return make_kernel(library->function<Entry>(source.name), source.scratch_bytes, library);
   }
 
  private:
   /// Kernels are linked against nothing, which is quicker, and find `fmaf` and the like in the process.
   const support::Library math_library_ = support::Library::open_globally(LIBM_SO);
-  const uop::Target target_ = host_target();
+  const uop::Target target_;
   const Command compile_, link_;
   const std::string identity_;
 };
 
 }  // namespace
 
-std::unique_ptr<Backend> make_c_backend(const std::string& compiler) {
-  return std::make_unique<CBackend>(find_compiler(compiler));
+std::unique_ptr<Backend> make_c_backend(const std::string& compiler, const Processor& processor) {
+  return std::make_unique<CBackend>(find_compiler(compiler), processor);
 }
 
 }  // namespace mind::device::cpu

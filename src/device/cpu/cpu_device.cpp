@@ -10,6 +10,8 @@
 #include "device/allocator.h"
 #include "device/cpu/c_backend.h"
 #include "device/cpu/hardware.h"
+#include "device/cpu/llvm_backend.h"
+#include "device/cpu/module.h"
 #include "mind/error.h"
 #include "support/environment.h"
 #include "support/format.h"
@@ -73,8 +75,12 @@ class CpuDevice final : public Device {
   }
 
   const Backend& backend(const std::string& name, const std::string& compiler) override {
+    const std::string lower = support::lowercase(name);
+    if (lower == "clang") return source_backend(compiler);
+    const std::lock_guard lock(mutex_);
+    if (const auto opened = backends_by_name_.find(lower); opened != backends_by_name_.end()) return *opened->second;
     check_backend_name(name);
-    return source_backend(compiler);
+    return *backends_by_name_.emplace(lower, lower == "llvm" ? make_llvm_backend() : make_mlir_backend()).first->second;
   }
 
   const Backend& source_backend(const std::string& compiler) override {
@@ -89,17 +95,21 @@ class CpuDevice final : public Device {
   const Properties properties_ = host_properties();
   CachingAllocator allocator_{host_memory()};
   support::ForkSafeMutex mutex_;
-  std::map<std::string, std::unique_ptr<Backend>> backends_by_compiler_;
+  std::map<std::string, std::unique_ptr<Backend>> backends_by_compiler_, backends_by_name_;
 };
 
 }  // namespace
 
 void check_backend_name(const std::string& name) {
   const std::string lower = support::lowercase(name);
-  if (lower == "clang") return;
-  const bool known = lower == "llvm" || lower == "mlir";
-  support::fail<DeviceError>("the CPU backend '{}' is {}; the choices are clang and interp", name,
-                             known ? "absent from this build of MIND" : "unknown (this build lacks llvm and mlir)");
+  try {
+    if (lower != "clang" && lower != "llvm" && lower != "mlir") throw DeviceError("the name is unknown");
+    if (lower == "mlir") find_module("mlir");
+    if (lower != "clang") find_module("llvm");
+  } catch (const DeviceError& error) {
+    support::fail<DeviceError>("cannot use the CPU backend '{}': {}; the choices are clang, llvm, mlir and interp",
+                               name, error.what());
+  }
 }
 
 std::unique_ptr<Device> open(int ordinal) {

@@ -136,6 +136,19 @@ class Pool {
   alignas(cache_line) std::atomic<int> unfinished_ = 0;
 };
 
+class ShardedKernel final : public Kernel {
+ public:
+  ShardedKernel(Entry* entry, size_t scratch_bytes, std::shared_ptr<void> code)
+      : entry_(entry), scratch_bytes_(scratch_bytes), code_(std::move(code)) {}
+
+  void launch(const Launch& launch) const override { run_shards(entry_, scratch_bytes_, launch); }
+
+ private:
+  Entry* entry_;
+  size_t scratch_bytes_;
+  std::shared_ptr<void> code_;
+};
+
 }  // namespace
 
 void run_shards(Entry* entry, size_t scratch_bytes, const Launch& launch) {
@@ -146,6 +159,10 @@ void run_shards(Entry* entry, size_t scratch_bytes, const Launch& launch) {
   }
   const ScratchLease scratch(scratch_bytes);
   entry(launch.slots.data(), 0, 1, scratch.data());
+}
+
+std::shared_ptr<const Kernel> make_kernel(Entry* entry, size_t scratch_bytes, std::shared_ptr<void> code) {
+  return std::make_shared<ShardedKernel>(entry, scratch_bytes, std::move(code));
 }
 
 }  // namespace mind::device::cpu

@@ -11,4 +11,7 @@ using Entry = void(const void* slots, int core_id, int core_count, void* scratch
 /// The caller works too, and does everything itself while the pool serves another launch. Throws LimitError.
 void run_shards(Entry* entry, size_t scratch_bytes, const Launch& launch);
 
+/// A kernel that launches by `run_shards`. `code` keeps the entry in memory.
+std::shared_ptr<const Kernel> make_kernel(Entry* entry, size_t scratch_bytes, std::shared_ptr<void> code);
+
 }  // namespace mind::device::cpu
