@@ -18,7 +18,7 @@ using codegen::Axes;
 using uop::Mode;
 using uop::UOp;
 
-const RuntimeConfig on_host{.max_threads = 3, .device = "cpu", .cpu_backend = "clang"};
+const RuntimeConfig on_host{.max_threads = 3, .device = "cpu"};
 
 /// Bounds the code that unrolling makes, and so the time that the C compiler takes.
 constexpr int64_t most_copies = 16;

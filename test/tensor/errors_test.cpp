@@ -143,7 +143,7 @@ TEST_CASE("errors: devices, backends and compilers") {
   CHECK_FAILS(Device("cuda:x"), DeviceError, "cuda:x");
   CHECK_FAILS(Device("cuda:999"), DeviceError, "cuda:999");
   CHECK_FAILS(Runtime({.device = "tpu"}), DeviceError, "tpu");
-  CHECK_FAILS(Runtime({.cpu_backend = "fortran"}), DeviceError, "clang and interp");
+  CHECK_FAILS(Runtime({.cpu_backend = "fortran"}), DeviceError, "clang, llvm, mlir and interp");
   CHECK_FAILS(Runtime({.cuda_backend = "fortran"}), DeviceError, "ptx");
   {
     const Runtime runtime({.device = "cpu", .cpu_backend = "CLANG", .c_compiler = "no-such-compiler"});

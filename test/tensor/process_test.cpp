@@ -7,6 +7,7 @@
 #include <future>
 #include <iostream>
 
+#include "jit/context.h"
 #include "support/file.h"
 #include "support/process.h"
 #include "tensor/checks.h"
@@ -134,7 +135,8 @@ TEST_CASE("process: MIND_DUMP_DIR and MIND_DEBUG, with a warm cache") {
   children.run("compute");
   CHECK(children.run("compute", {"MIND_DUMP_DIR=" + dump.string()}) == "6.0 compiled 0");
   const fs::path file = fs::directory_iterator(dump)->path();
-  CHECK(file.extension() == (zeros({}).device() == "cpu" ? ".c" : ".ptx"));
+  const exec::Context context({});
+  CHECK(file.extension() == "." + context.backend(context.default_device())->extension());
   for (const int level : {1, 2, 3}) {
     const std::string output = children.run("compute", {"MIND_DEBUG=" + std::to_string(level)});
     CAPTURE(output);
@@ -157,9 +159,10 @@ TEST_CASE("process: bad settings throw, naming the value") {
   CHECK(contains(children.run("compute", {"MIND_DEVICE=cuda", "CUDA_VISIBLE_DEVICES="}), "DeviceError"));
 }
 
-TEST_CASE("process: without a compiler, only the interpreter works") {
+TEST_CASE("process: without a compiler, the C backend says so and the interpreter works") {
   const Children children;
-  const std::string output = children.run("compute", {"MIND_DEVICE=cpu", "MIND_CC=", "PATH=/nonexistent"});
+  const std::string output =
+      children.run("compute", {"MIND_DEVICE=cpu", "MIND_CPU_BACKEND=clang", "MIND_CC=", "PATH=/nonexistent"});
   CHECK(output.starts_with("DeviceError"));
   CHECK(contains(output, "install"));
   CHECK(children.run("compute", {"MIND_DEVICE=CPU", "MIND_CPU_BACKEND=Interp", "PATH=/nonexistent"}) ==
