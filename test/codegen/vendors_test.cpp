@@ -192,6 +192,33 @@ TEST_CASE("NVRTC gives a kernel's mangled name, or its errors") {
   if (is_present(device::cuda::nvrtc)) check_user_kernels([](const Source& source) { return with_nvrtc(source); });
 }
 
+TEST_CASE("NVRTC builds for the newest architecture that both it and the GPU know") {
+  if (!is_present(device::cuda::nvrtc)) return;
+  CHECK(device::cuda::nvrtc_options("sm_90")[0] == "--gpu-architecture=compute_90");
+  CHECK(device::cuda::nvrtc_options("sm_99")[0] == "--gpu-architecture=compute_90");
+  CHECK_THROWS_WITH_AS(device::cuda::nvrtc_options("sm_20"), Contains("older CUDA toolkit"), DeviceError);
+}
+
+TEST_CASE("program: compile at exit" * doctest::skip()) {
+  static const struct Last {
+    ~Last() {
+      try {
+        with_nvrtc({"step", "__global__ void step() {}"});
+      } catch (const DeviceError& error) {
+        (void)std::puts(error.what());
+      }
+    }
+  } last;
+  CHECK(has(with_nvrtc({"step", "__global__ void step() {}"}).image, ".entry"));
+}
+
+TEST_CASE("NVRTC is not called once the process has destroyed it") {
+  if (!is_present(device::cuda::nvrtc)) return;
+  const support::Outcome outcome =
+      support::run_program({fs::read_symlink("/proc/self/exe"), "--no-skip", "-tc=program: compile at exit"});
+  CHECK((outcome.status == 0 && has(outcome.output, "nvrtc has shut down")));
+}
+
 TEST_CASE("hiprtc gives a kernel's mangled name, or its errors") {
   if (!is_present(device::hip::hiprtc)) return;
   check_user_kernels(with_hiprtc);

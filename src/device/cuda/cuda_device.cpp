@@ -34,8 +34,9 @@ gpu::Code assemble(const gpu::Context& context, gpu::Code ptx) {
 
   void* cubin = nullptr;
   size_t bytes = 0;
-  gpu::Result result = api.add_to_link.unchecked(link, LinkInput::ptx, ptx.image.data(), std::strlen(ptx.image.c_str()) + 1,
-                                                 ptx.entry.c_str(), 0, nullptr, nullptr);
+  gpu::Result result =
+      api.add_to_link.unchecked(link, LinkInput::ptx, ptx.image.data(), std::strlen(ptx.image.c_str()) + 1,
+                                ptx.entry.c_str(), 0, nullptr, nullptr);
   if (result == gpu::Result::success) result = api.complete_link.unchecked(link, &cubin, &bytes);
   if (result != gpu::Result::success) support::fail<CompileError>("{}:\n{}", api.describe(result), log.c_str());
   return {ptx.entry, std::string(static_cast<const char*>(cubin), bytes)};
@@ -61,6 +62,7 @@ class NvrtcBackend final : public gpu::ModuleBackend {
   std::string compiler() const override { return nvrtc().name() + " " + support::join(options(), " "); }
 
   gpu::Code build(const Source& source) const override {
+    const gpu::ContextScope current(context());  // first, since compiling is in vain if the GPU is out of reach
     gpu::Code ptx = nvrtc().compile(source, options());
     if (ptx.image.find(support::text(".entry {}(", ptx.entry)) == std::string::npos) {
       support::fail<CompileError>("{} is no __global__ function", source.name);

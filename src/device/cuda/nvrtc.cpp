@@ -11,13 +11,18 @@ namespace {
 
 std::string toolkit_folder() { return support::environment("CUDA_HOME").value_or("/usr/local/cuda"); }
 
-int nearest_architecture(int wanted) {
+std::vector<int> known_architectures() {
   int count = 0;
   nvrtc().call("GetNumSupportedArchs", &count);
   std::vector<int> known(count);
   nvrtc().call("GetSupportedArchs", known.data());
-  std::erase_if(known, [&](int architecture) { return architecture > wanted; });
-  if (!known.empty()) return std::ranges::max(known);
+  std::ranges::sort(known);
+  return known;
+}
+
+int nearest_architecture(int wanted) {
+  static const std::vector<int>& known = *new std::vector(known_architectures());
+  if (const auto newer = std::ranges::upper_bound(known, wanted); newer != known.begin()) return newer[-1];
   support::fail<DeviceError>("{} no longer supports sm_{}; install an older CUDA toolkit", nvrtc().name(), wanted);
 }
 
@@ -25,7 +30,8 @@ int nearest_architecture(int wanted) {
 
 const gpu::RuntimeCompiler& nvrtc() try {
   static const auto& loaded = *new gpu::RuntimeCompiler(
-      gpu::Api::cuda, gpu::open_first({"", toolkit_folder() + "/lib64"}, {"libnvrtc.so", "libnvrtc.so.13", "libnvrtc.so.12"}));
+      gpu::Api::cuda,
+      gpu::open_first({"", toolkit_folder() + "/lib64"}, {"libnvrtc.so", "libnvrtc.so.13", "libnvrtc.so.12"}));
   return loaded;
 } catch (const DeviceError& error) {
   support::fail<DeviceError>("no usable NVRTC ({}); install the CUDA toolkit, or set CUDA_HOME", error.what());

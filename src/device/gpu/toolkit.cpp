@@ -1,11 +1,19 @@
 #include "device/gpu/toolkit.h"
 
+#include <atomic>
+#include <cstdlib>
 #include <filesystem>
 
 #include "mind/error.h"
 #include "support/format.h"
 
 namespace mind::device::gpu {
+namespace {
+
+/// Set just before a compiler's own statics are destroyed, after which it fails in obscure ways.
+std::atomic<bool> compilers_ended = false;
+
+}  // namespace
 
 support::Library open_first(const std::vector<std::string>& folders, const std::vector<std::string>& names) {
   std::optional<std::string> fault;
@@ -27,6 +35,7 @@ RuntimeCompiler::RuntimeCompiler(Api api, support::Library library) : api_(api),
   int major = 0, minor = 0;
   call("Version", &major, &minor);
   name_ = support::text("{} {}.{}", prefix(), major, minor);
+  (void)std::atexit([] { compilers_ended = true; });
 }
 
 void RuntimeCompiler::check(int result, const std::string& function) const {
@@ -44,6 +53,7 @@ std::string RuntimeCompiler::output(Program program, const std::string& kind) co
 }
 
 Code RuntimeCompiler::compile(const Source& source, const std::vector<std::string>& options) const {
+  if (compilers_ended) support::fail<DeviceError>("{} has shut down, as the process is exiting", prefix());
   const std::string file = source.name + (api_ == Api::cuda ? ".cu" : ".hip");
   Program program = nullptr;
   call("CreateProgram", &program, source.text.c_str(), file.c_str(), 0, nullptr, nullptr);
