@@ -14,39 +14,38 @@ namespace {
 using namespace uop;
 using support::join;
 using support::text;
-using Binding = CExpression::Binding;
 
 CExpression converted(const std::string& type, const CExpression& value) {
-  return {text("({}){}", type, value.at(Binding::prefix)), Binding::prefix};
+  return {text("({}){}", type, value.at(CExpression::prefix)), CExpression::prefix};
 }
 
-std::pair<const char*, Binding> operator_of(Op op, bool logical) {
+std::pair<const char*, CExpression::Binding> operator_of(Op op, bool logical) {
   switch (op) {
-    case Op::Add: return {"+", Binding::sum};
-    case Op::Sub: return {"-", Binding::sum};
-    case Op::Mul: return {"*", Binding::product};
-    case Op::Div: return {"/", Binding::product};
-    case Op::Rem: return {"%", Binding::product};
-    case Op::Less: return {"<", Binding::comparison};
-    case Op::LessEqual: return {"<=", Binding::comparison};
-    case Op::Equal: return {"==", Binding::comparison};
-    case Op::And: return {logical ? "&&" : "&", Binding::other};
-    case Op::Or: return {logical ? "||" : "|", Binding::other};
-    case Op::Xor: return {logical ? "!=" : "^", Binding::other};
-    case Op::ShiftLeft: return {"<<", Binding::other};
-    case Op::ShiftRight: return {">>", Binding::other};
-    case Op::Neg: return {"-", Binding::prefix};
-    default: return {logical ? "!" : "~", Binding::prefix};
+    case Op::Add: return {"+", CExpression::sum};
+    case Op::Sub: return {"-", CExpression::sum};
+    case Op::Mul: return {"*", CExpression::product};
+    case Op::Div: return {"/", CExpression::product};
+    case Op::Rem: return {"%", CExpression::product};
+    case Op::Less: return {"<", CExpression::comparison};
+    case Op::LessEqual: return {"<=", CExpression::comparison};
+    case Op::Equal: return {"==", CExpression::comparison};
+    case Op::And: return {logical ? "&&" : "&", CExpression::other};
+    case Op::Or: return {logical ? "||" : "|", CExpression::other};
+    case Op::Xor: return {logical ? "!=" : "^", CExpression::other};
+    case Op::ShiftLeft: return {"<<", CExpression::other};
+    case Op::ShiftRight: return {">>", CExpression::other};
+    case Op::Neg: return {"-", CExpression::prefix};
+    default: return {logical ? "!" : "~", CExpression::prefix};
   }
 }
 
 CExpression applied(Op op, bool logical, const CExpressions& operands) {
   const auto [symbol, binding] = operator_of(op, logical);
-  if (operands.size() == 1) return {symbol + operands[0].at(Binding::atom), binding};
-  const bool arithmetic = binding == Binding::sum || binding == Binding::product;
-  const Binding right = binding != Binding::other  ? Binding(binding + 1)
-                        : logical && op != Op::Xor ? Binding::comparison
-                                                   : Binding::prefix;
+  if (operands.size() == 1) return {symbol + operands[0].at(CExpression::atom), binding};
+  const bool arithmetic = binding == CExpression::sum || binding == CExpression::product;
+  const CExpression::Binding right = binding != CExpression::other ? CExpression::Binding(binding + 1)
+                                     : logical && op != Op::Xor    ? CExpression::comparison
+                                                                   : CExpression::prefix;
   return {text("{} {} {}", operands[0].at(arithmetic ? binding : right), symbol, operands[1].at(right)), binding};
 }
 
@@ -95,7 +94,7 @@ class Writer {
   std::string type() const { return prelude_.type(node_.type()); }
   CExpression helper(const std::string& name) const { return c_call(name, operands_); }
   static std::string lane_of(const CExpression& vector, int lane) {
-    return text("{}[{}]", vector.at(Binding::atom), lane);
+    return text("{}[{}]", vector.at(CExpression::atom), lane);
   }
 
   template <class Show>
@@ -109,7 +108,7 @@ class Writer {
     const DType dtype = prelude_.storage(node_.dtype());
     const Bits bits = node_.as<Literal>().bits;
     const auto signed_text = [](const std::string& digits) {
-      return CExpression{digits, digits[0] == '-' ? Binding::prefix : Binding::atom};
+      return CExpression{digits, digits[0] == '-' ? CExpression::prefix : CExpression::atom};
     };
     if (dtype == bool_) return {bits != 0 ? "true" : "false"};
     if (is_unsigned(dtype)) return {text("{}{}", bits, dtype == u64 ? "ull" : dtype == u32 ? "u" : "")};
@@ -180,8 +179,8 @@ CExpression c_call(const std::string& function, const CExpressions& arguments) {
 }
 
 CExpression c_choice(const CExpression& condition, const CExpression& then, const CExpression& otherwise) {
-  constexpr Binding least = Binding::comparison;
-  return {text("{} ? {} : {}", condition.at(least), then.at(least), otherwise.at(least)), Binding::other};
+  constexpr CExpression::Binding least = CExpression::comparison;
+  return {text("{} ? {} : {}", condition.at(least), then.at(least), otherwise.at(least)), CExpression::other};
 }
 
 CExpression c_expression(const UOp& node, const CExpressions& operands, CPrelude& prelude) {

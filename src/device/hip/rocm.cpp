@@ -1,5 +1,7 @@
 #include "device/hip/rocm.h"
 
+#include <utility>
+
 #include "mind/error.h"
 #include "support/environment.h"
 #include "support/format.h"
@@ -66,7 +68,8 @@ const gpu::RuntimeCompiler& hiprtc() try {
 }
 
 std::vector<std::string> hiprtc_options(const std::string& architecture) {
-  return {"--offload-arch=" + architecture, "-O3", "-std=c++17", "-ffp-contract=off", "-fno-gpu-flush-denormals-to-zero"};
+  return {"--offload-arch=" + architecture, "-O3", "-std=c++17", "-ffp-contract=off",
+          "-fno-gpu-flush-denormals-to-zero"};
 }
 
 }  // namespace mind::device::hip
