@@ -13,7 +13,8 @@ set(rendered ${CMAKE_CURRENT_BINARY_DIR}/rendered)
 add_test(NAME gpu.clean COMMAND ${CMAKE_COMMAND} -E rm -rf ${rendered})
 set_tests_properties(gpu.clean PROPERTIES FIXTURES_SETUP gpu.clean)
 mind_add_gpu_test(gpu.render
-  OPTIONS "--source-file=*/operations_test.cpp"
+  OPTIONS "--source-file=*/tensor/operations_test.cpp,*/tensor/functions_test.cpp,*/fixtures/*"
+    "--source-file-exclude=*/modules_test.cpp,*/optimizers_test.cpp"
   ENVIRONMENT MIND_DEVICE=cpu MIND_CPU_BACKEND=interp MIND_TEST_RENDER_DIR=${rendered}
   PROPERTIES FIXTURES_REQUIRED gpu.clean FIXTURES_SETUP gpu.render)
 foreach(compiler ptxas nvrtc hiprtc)

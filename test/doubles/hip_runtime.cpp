@@ -11,7 +11,9 @@
 #include <cstring>
 #include <functional>
 #include <map>
+#include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -25,9 +27,10 @@ struct ihipStream_t {
   std::vector<std::function<void()>> waiting = {};
 };
 struct ihipEvent_t {
+  using Time = std::optional<std::chrono::steady_clock::time_point>;
   hipStream_t stream = nullptr;
-  std::chrono::steady_clock::time_point time = {};
-  bool reached = false;
+  /// Shared with the stream, as an event may be destroyed before it is reached.
+  std::shared_ptr<Time> reached = std::make_shared<Time>();
 };
 struct ihipModuleSymbol_t {
   int device;
@@ -122,11 +125,13 @@ hipError_t hipDeviceGetAttribute(int* value, hipDeviceAttribute_t attribute, int
   return attribute == hipDeviceAttributeWarpSize ? give(value, models.at(device).wavefront_size) : hipErrorInvalidValue;
 }
 
-// From ROCm 6 on, the header renames the function, and keeps the old structure apart.
+// From ROCm 6 on, the header renames the function and no longer has the old structure, so only ROCm 5 checks its
+// layout.
 #if HIP_VERSION_MAJOR >= 6
-#include <hip/hip_deprecated.h>
 #undef hipGetDeviceProperties
-using OldProperties = hipDeviceProp_tR0000;
+struct OldProperties {
+  char before[396], gcnArchName[256];
+};
 #else
 using OldProperties = hipDeviceProp_t;
 #endif
@@ -185,12 +190,12 @@ hipError_t hipEventCreateWithFlags(hipEvent_t* event, unsigned flags) {
 }
 hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream) {
   event->stream = stream;
-  return enqueue(stream, [=] { *event = {stream, std::chrono::steady_clock::now(), true}; });
+  return enqueue(stream, [reached = event->reached] { *reached = std::chrono::steady_clock::now(); });
 }
 hipError_t hipEventSynchronize(hipEvent_t event) { return hipStreamSynchronize(event->stream); }
 hipError_t hipEventElapsedTime(float* milliseconds, hipEvent_t start, hipEvent_t stop) {
-  if (!start->reached || !stop->reached) return hipErrorNotReady;
-  return give(milliseconds, std::chrono::duration<float, std::milli>(stop->time - start->time).count());
+  if (!*start->reached || !*stop->reached) return hipErrorNotReady;
+  return give(milliseconds, std::chrono::duration<float, std::milli>(**stop->reached - **start->reached).count());
 }
 hipError_t hipEventDestroy(hipEvent_t event) { return destroy(event); }
 
