@@ -5,6 +5,7 @@
 
 #include "codegen/lower/passes.h"
 #include "codegen/opt/analysis.h"
+#include "codegen/opt/limits.h"
 #include "codegen/opt/recipes.h"
 #include "codegen/program.h"
 #include "codegen/render/render.h"
@@ -24,7 +25,7 @@ struct Pass {
   UOp (*run)(const UOp& kernel, const Target& target);
 };
 
-constexpr std::array<Pass, 10> lowering{{
+constexpr std::array<Pass, 13> lowering{{
     {"store_bools_as_bytes", store_bools_as_bytes},
     {"serialize_trees", serialize_trees},
     {"peel_loops", peel_loops},
@@ -35,6 +36,9 @@ constexpr std::array<Pass, 10> lowering{{
     {"transpose_loads", transpose_loads},
     {"coalesce", coalesce},
     {"legalize", legalize},
+    {"distrust_floats", distrust_floats},
+    {"use_words", use_words},
+    {"equalize_widths", equalize_widths},
 }};
 
 /// `product_128x10`, and so on.
@@ -70,6 +74,7 @@ std::string render(const Program& program, const Target& target) {
     case Target::Language::ptx: return render_ptx(program, target);
     case Target::Language::cuda:
     case Target::Language::hip: return render_cuda(program, target);
+    case Target::Language::wgsl: return render_wgsl(program);
     default: return render_c(program);
   }
 }
@@ -84,6 +89,7 @@ Transformer optimize(const UOp& kernel, const Target& target) {
   } else {
     (product ? cpu_contraction : cpu_loops)(transformer, target);
   }
+  shorten_loops(transformer, target);
   return transformer;
 }
 
@@ -96,8 +102,10 @@ Generated generate(const UOp& scheduled, const Transformer& optimized, const Tar
   checked("schedule", scheduled);
   const auto show = [](const Transform& transform) { return to_string(transform); };
   UOp kernel = checked(support::join(optimized.transforms(), "; ", show), optimized.kernel());
+  Level level = Level::kernel;
   for (const auto& [name, run] : lowering) {
-    kernel = checked(name, run(kernel, target), run == legalize ? Level::lowered : Level::kernel);
+    if (run == legalize) level = Level::lowered;
+    if (UOp next = run(kernel, target); next != kernel || run == legalize) kernel = checked(name, next, level);
   }
 
   Generated result{.name = {},
@@ -118,6 +126,7 @@ Generated generate(const UOp& scheduled, const Transformer& optimized, const Tar
   Program program = linearize(kernel);
   program.workgroup = result.workgroup;
   program.name = result.name = support::text("{}_{:012x}", describe(scheduled), kernel->hash >> 16);
+  check_limits(scheduled, program, target);
   result.text = render(program, target);
   result.parameters = program.parameters;
   result.scratch_bytes = program.scratch_bytes[static_cast<size_t>(Space::thread)];

@@ -50,6 +50,8 @@ struct Draft {
   size_t position, deadline;
   size_t merged_into;
   size_t operands = 0;
+  /// What it writes, and what it would read if nothing more were fused. Kept only where buffers are limited.
+  UOpSet arrays = {};
   int reductions = 0;
   bool contracts = false;
   bool closed = false;
@@ -87,9 +89,19 @@ UOps prerequisites(const UOp& node) {
   return arrays;
 }
 
+/// The results of a reduction or a scan are stored together.
+const UOp& array_holder(const UOp& node) { return node.is(Op::Get) && !node[0].is(Op::Foreign) ? node[0] : node; }
+
+size_t count_buffers(const UOpSet& arrays) {
+  size_t count = 0;
+  for (const UOp& node : arrays) count += node.dtype() == void_type ? data_sources(node).size() : 1;
+  return count;
+}
+
 class Fuser {
  public:
-  explicit Fuser(UOps holders) : order_(data_order(holders)), guards_(order_, holders) {
+  Fuser(UOps holders, size_t most_buffers)
+      : most_buffers_(most_buffers), order_(data_order(holders)), guards_(order_, holders) {
     for (const UOp& node : order_) {
       for (const UOp& holder : holders_of(prerequisites(node))) pinned_.insert(holders.emplace_back(holder));
     }
@@ -114,8 +126,12 @@ class Fuser {
     if (costs_nothing(node) && !output) return;
     merge_readers(node, reads);
     if (node.is(Op::Input)) return;
-    if (output || !should_inline(node, reads)) reads = {keep(node, reads, position)};
-    for (const Read& read : reads) push_through(node, read);
+    const bool kept = output || !should_inline(node, reads);
+    if (kept) reads = {keep(node, reads, position)};
+    for (const Read& read : reads) {
+      push_through(node, read);
+      drafts_[read.kernel].arrays = arrays_after(node, read, kept);
+    }
   }
 
   size_t resolve(size_t kernel) const {
@@ -155,6 +171,10 @@ class Fuser {
         earlier.cluster.guard != later.cluster.guard || earlier.operands + later.operands > most_operands / 2) {
       return std::nullopt;
     }
+    UOpSet arrays = later.arrays;
+    arrays.insert(earlier.arrays.begin(), earlier.arrays.end());
+    if (count_buffers(arrays) > most_buffers_ / 2) return std::nullopt;
+    later.arrays = std::move(arrays);
     std::ranges::move(earlier.cluster.stored, std::back_inserter(later.cluster.stored));
     later.operands += earlier.operands;
     later.deadline = std::min(later.deadline, earlier.deadline);
@@ -188,14 +208,27 @@ class Fuser {
     return columns <= widest_broadcast * static_cast<double>(anchor[1].shape().back().bounds().max);
   }
 
-  bool is_full(const UOp& node, const Read& read) const {
-    return drafts_[read.kernel].operands + data_sources(node).size() > most_operands;
+  /// The kernel's `arrays` once it computes the node, and perhaps keeps it.
+  UOpSet arrays_after(const UOp& node, const Read& read, bool kept) const {
+    if (most_buffers_ == 0) return {};
+    UOpSet arrays = drafts_[read.kernel].arrays;
+    arrays.erase(node);
+    if (kept) arrays.insert(node);
+    for (const UOp& source : data_sources(node)) {
+      if (!costs_nothing(source) || outputs_.contains(source)) arrays.insert(array_holder(source));
+    }
+    return arrays;
+  }
+
+  bool is_full(const UOp& node, const Read& read, bool kept) const {
+    return drafts_[read.kernel].operands + data_sources(node).size() > most_operands ||
+           count_buffers(arrays_after(node, read, kept)) > most_buffers_;
   }
 
   bool should_inline(const UOp& node, const std::vector<Read>& reads) const {
     if (node.is(Op::Get)) return true;
     if (is_closed(node)) return false;
-    if (std::ranges::any_of(reads, [&](const Read& read) { return is_full(node, read); })) return false;
+    if (std::ranges::any_of(reads, [&](const Read& read) { return is_full(node, read, false); })) return false;
     if (is_view(node.op()) || node.is(Op::Await) || reads.empty()) return true;
     const auto is_needed = [&](const Read& read) {
       return implies(drafts_[read.kernel].cluster.guard, guards_.of(node));
@@ -234,7 +267,7 @@ class Fuser {
     const Read& read = reads.back();
     const Draft& draft = drafts_[read.kernel];
     if (pinned_.contains(node) || draft.cluster.guard != guards_.of(node)) return false;
-    if (is_closed(node) || is_full(node, read) || !is_one_to_one(node, read)) return false;
+    if (is_closed(node) || is_full(node, read, true) || !is_one_to_one(node, read)) return false;
     if (reads.size() > 1 && reads[reads.size() - 2].kernel == read.kernel) return false;
     if (const UOp& anchor = estimates_.at(node).anchor) {
       return has_room_for(anchor, node, read) && (anchor == node || axes_of(read) == draft.all());
@@ -257,6 +290,7 @@ class Fuser {
     Draft& draft = drafts_[writer.kernel];
     draft.cluster.stored.push_back({node, writer.element});
     draft.operands += 1;
+    draft.arrays = arrays_after(node, writer, true);
     for (const Read& read : reads) {
       if (read.kernel != writer.kernel) draft.deadline = std::min(draft.deadline, drafts_[read.kernel].position);
     }
@@ -310,6 +344,8 @@ class Fuser {
     }
   }
 
+  /// With 0 none are counted.
+  size_t most_buffers_;
   UOps order_;
   Guards guards_;
   /// Both are kept. What is pinned is one of the outputs, and is written at its own place in the order.
@@ -324,6 +360,8 @@ class Fuser {
 
 const UOp& holder_of(const UOp& output) { return output.is(Op::Reshape) ? holder_of(output[0]) : output; }
 
-std::vector<Cluster> fuse(const UOps& outputs) { return Fuser(holders_of(outputs)).run(); }
+std::vector<Cluster> fuse(const UOps& outputs, const Target& target) {
+  return Fuser(holders_of(outputs), target.most_buffers).run();
+}
 
 }  // namespace mind::schedule

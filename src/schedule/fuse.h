@@ -3,6 +3,7 @@
 
 #include "schedule/indexing.h"
 #include "uop/guards.h"
+#include "uop/target.h"
 #include "uop/uop.h"
 
 namespace mind::schedule {
@@ -27,6 +28,6 @@ struct Cluster {
 const uop::UOp& holder_of(const uop::UOp& output);
 
 /// In an order in which they can run.
-std::vector<Cluster> fuse(const uop::UOps& outputs);
+std::vector<Cluster> fuse(const uop::UOps& outputs, const uop::Target& target);
 
 }  // namespace mind::schedule

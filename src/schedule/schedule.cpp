@@ -23,7 +23,7 @@ Schedule schedule(const Request& request, const Target& target, const Observer& 
   graph = checked("prepare", prepare(graph));
   graph = checked("split_reductions", split_reductions(graph, target));
 
-  Schedule result = emit_kernels(request.inputs, graph.sources(), fuse(graph.sources()));
+  Schedule result = emit_kernels(request.inputs, graph.sources(), fuse(graph.sources(), target));
   elide_copies(result, request.inputs.size());
   plan_in_place(result, request.donations);
   plan_arena(result, request.inputs.size());

@@ -57,6 +57,13 @@ UOp contract_chunks_first(const Match& m) {
   return reduce(add, {move_axis(partials, row, row + 2)}, {Order::sequential})[0] + zero;
 }
 
+/// For a kernel that could not bind all the parts.
+UOp concatenate_halves(const Match& m) {
+  const UOps& parts = m.root.sources();
+  const auto middle = parts.begin() + std::ssize(parts) / 2;
+  return m.root.with({m.root.with({parts.begin(), middle}), m.root.with({middle, parts.end()})});
+}
+
 }  // namespace
 
 UOp split_reductions(const UOp& graph, const Target& target) {
@@ -64,6 +71,10 @@ UOp split_reductions(const UOp& graph, const Target& target) {
       {"reduce_blocks_first", Op::Reduce, reduce_blocks_first, [&](const Match& m) { return starves(m.root, target); }},
       {"contract_chunks_first", Op::Contract, contract_chunks_first,
        [&](const Match& m) { return contraction_starves(m.root, target); }},
+      {"concatenate_halves", Op::Concat, concatenate_halves,
+       [&](const Match& m) {
+         return target.most_buffers > 0 && 2 * std::ssize(m.root.sources()) > target.most_buffers;
+       }},
   });
   return rewrite(graph, rules);
 }

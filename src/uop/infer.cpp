@@ -158,7 +158,7 @@ Type infer_type(Op op, Type given, const UOps& sources, const Payload& payload) 
   if (is_elementwise(op)) return {sources.back().dtype(), widest(sources)};
   if (is_view(op)) return sources[0].type();
   switch (op) {
-    case Op::Symbol:
+    case Op::Symbol: return given.dtype == u32 ? given : index_type;  // lowering may give one as words
     case Op::Iota:
     case Op::Range:
     case Op::Place: return index_type;

@@ -78,7 +78,9 @@ Fault check_kernel(const UOp& node) {
       if (node[1].lanes() != 1 && node[1].lanes() != (node.is(Op::Load) ? node : node[2]).lanes()) {
         return "mixes widths";
       }
-      return node[1].dtype() == index_type && node.sources().back().dtype() == bool_ ? nullptr : "bad address or mask";
+      if (node[1].dtype() != index_type) return "bad address";
+      if (node.is(Op::Store) && node[3].type() == u32 && node[2].type() == u32) return nullptr;
+      return node.sources().back().dtype() == bool_ ? nullptr : "bad mask";
     case Op::Loop:
       if (!node[0].is(Op::Range) || !same_types(node[1], node[2])) return "carried values change type";
       if (depends_on(node[1], node[0])) return "starts from its own counter";

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <numeric>
 
 #include "codegen/lower/passes.h"
 #include "uop/build.h"
@@ -63,6 +64,19 @@ UOp coalesce_stores(UOps steps, const UOpSet& reread, int access_bytes) {
   return group(steps);
 }
 
+UOp in_pieces(const UOp& access, int lanes, int width) {
+  UOps results;
+  for (int first = 0; first < lanes; first += width) {
+    const UOp address = first == 0 ? access[1] : access[1] + first;
+    if (access.is(Op::Store)) {
+      results.push_back(store(access[0], address, stack(lanes_of(access[2], first, width)), access[3]));
+    } else {
+      std::ranges::copy(lanes_of(load(access[0], address, access[2], width), 0, width), std::back_inserter(results));
+    }
+  }
+  return access.is(Op::Store) ? group(results) : stack(results);
+}
+
 }  // namespace
 
 UOp coalesce(const UOp& kernel, const Target& target) {
@@ -74,6 +88,22 @@ UOp coalesce(const UOp& kernel, const Target& target) {
   return transform(coalesce_loads(kernel, target.access_bytes), [&](const UOp& node, UOps sources) {
     return node.is(Op::Group) ? coalesce_stores(std::move(sources), reread, target.access_bytes)
                               : node.with(std::move(sources));
+  });
+}
+
+UOp equalize_widths(const UOp& kernel, const Target& target) {
+  if (!target.only_words) return kernel;
+  const auto is_access = [](const UOp& node) { return node.is(Op::Load) || node.is(Op::Store); };
+  const auto width_of = [](const UOp& access) { return (access.is(Op::Load) ? access : access[2]).lanes(); };
+  UOpMap<int> widths;
+  for (const UOp& node : topological_order(kernel)) {
+    if (is_access(node)) widths[storage_of(node[0])] = std::gcd(widths[storage_of(node[0])], width_of(node));
+  }
+  return transform(kernel, [&](const UOp& node, UOps sources) {
+    if (node.is(Op::Extract)) return extract(sources[0], slot_of(node));
+    const int width = is_access(node) ? widths.at(storage_of(node[0])) : 0;
+    const UOp rebuilt = node.with(std::move(sources));
+    return width > 0 && width < width_of(node) ? in_pieces(rebuilt, width_of(node), width) : rebuilt;
   });
 }
 

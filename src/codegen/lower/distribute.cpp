@@ -22,14 +22,18 @@ UOp share_among_cores(const UOp& whole) {
   return loop(counter, {}, {}, instantiate(whole[3], whole[0], counter).sources());
 }
 
-/// Where in its subgroup a team starts: the threads that have the same y, of which a wide subgroup holds several.
-UOp first_lane(const UOp& kernel, const UOp& thread, const Target& target) {
-  const int64_t width = thread.bounds().max + 1;
-  if (width == target.subgroup_size) return index(0);
-  for (const UOp& team : find_all(kernel, Op::Place)) {
-    if (team.as<Position>().kind == Position::thread_y) return team * width % target.subgroup_size;
+/// A team is the threads that have the same y. This is the thread's own, once that axis is bound.
+UOp team_of(const UOp& kernel) {
+  for (const UOp& position : find_all(kernel, Op::Place)) {
+    if (position.as<Position>().kind == Position::thread_y) return position;
   }
   return index(0);
+}
+
+/// Where in its subgroup a team starts, as a wide subgroup holds several.
+UOp first_lane(const UOp& team, const UOp& thread, const Target& target) {
+  const int64_t width = thread.bounds().max + 1;
+  return width == target.subgroup_size ? index(0) : team * width % target.subgroup_size;
 }
 
 /// A butterfly across a team. The first thread ends with the right order of operands, and tells the others.
@@ -45,18 +49,30 @@ UOps shuffle_tree(const UOp& combiner, UOps values, const UOp& thread, const UOp
   return from(index(0));
 }
 
-/// A butterfly across teams, each of which has one value: they swap those through workgroup memory.
-UOps exchange_tree(const UOp& combiner, const UOps& values, const UOp& team) {
-  const int64_t count = team.bounds().max + 1;
-  const UOp is_first = place(Position::thread_x, reduce_lanes - 1) < 1;
+/// A butterfly through a `row` of workgroup memory. A thread that `speaks` for a `member` puts its value there.
+UOps exchange_tree(const UOp& combiner, const UOps& values, const UOp& row, const UOp& member, const UOp& speaks) {
+  const int64_t count = member.bounds().max + 1, elements = (row.bounds().max + 1) * count;
   std::vector<UOps> all(count);
   for (const UOp& value : values) {
     const DType stored = value.dtype() == bool_ ? u8 : value.dtype();
-    const UOp scratch = make(Op::Scratch, stored, {}, Allocation{0, Space::workgroup, count});
-    const UOp stage = make(Op::Stage, {scratch, group({store(scratch, team, cast(value, stored), is_first)})});
-    for (int64_t i = 0; i < count; ++i) all[i].push_back(cast(load(stage, index(i), boolean(true)), value.dtype()));
+    const UOp scratch = make(Op::Scratch, stored, {}, Allocation{0, Space::workgroup, elements});
+    const UOp fill = store(scratch, row * count + member, cast(value, stored), speaks);
+    const UOp stage = make(Op::Stage, {scratch, group({fill})});
+    for (int64_t i = 0; i < count; ++i) {
+      all[i].push_back(cast(load(stage, row * count + i, boolean(true)), value.dtype()));
+    }
   }
   return butterfly(combiner, all);
+}
+
+UOps join_threads(const UOp& combiner, const UOps& values, const UOp& position, const UOp& kernel,
+                  const Target& target) {
+  if (position.as<Position>().kind == Position::thread_y) {
+    return exchange_tree(combiner, values, index(0), position, place(Position::thread_x, reduce_lanes - 1) < 1);
+  }
+  const UOp team = team_of(kernel);
+  if (target.has_shuffles) return shuffle_tree(combiner, values, position, first_lane(team, position, target));
+  return exchange_tree(combiner, values, team, position, boolean(true));
 }
 
 /// What all threads compute alike, one of them stores.
@@ -78,10 +94,7 @@ UOp bind_to_grid(const UOp& kernel, Mode mode, Position::Kind kind, const Target
   const UOp bound = replace_binders(kernel, mode, [&](const UOp& binder) {
     position = place(kind, extent_of(binder[0]).bounds().max - 1);
     UOp body = instantiate(binder.sources().back(), binder[0], position);
-    if (binder.is(Op::Loop)) return body;
-    return tuple(kind == Position::thread_x
-                     ? shuffle_tree(binder[1], body.sources(), position, first_lane(kernel, position, target))
-                     : exchange_tree(binder[1], body.sources(), position));
+    return binder.is(Op::Loop) ? body : tuple(join_threads(binder[1], body.sources(), position, kernel, target));
   });
   return position && kind != Position::block ? store_once(bound, position) : bound;
 }

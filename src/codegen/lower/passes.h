@@ -23,6 +23,12 @@ uop::UOp transpose_loads(const uop::UOp& kernel, const uop::Target& target);
 uop::UOp coalesce(const uop::UOp& kernel, const uop::Target& target);
 /// Leaves primitive operations on operands of one width.
 uop::UOp legalize(const uop::UOp& kernel, const uop::Target& target);
+/// Without exact floats, compares and negates them by their bits, and makes up for multiply-adds that are not fused.
+uop::UOp distrust_floats(const uop::UOp& kernel, const uop::Target& target);
+/// Where there are only words, leaves no other memory than u32, and no other values than bools and those of 32 bits.
+uop::UOp use_words(const uop::UOp& kernel, const uop::Target& target);
+/// Where there are only words, memory has one type of element. So all its accesses become as narrow as the narrowest.
+uop::UOp equalize_widths(const uop::UOp& kernel, const uop::Target& target);
 
 /// The most shards that a CPU kernel is cut into.
 inline constexpr int64_t most_cores = 1024;
@@ -35,6 +41,9 @@ uop::AxisSet varying_axes(const uop::UOp& binder);
 
 /// One lane; a scalar stands for all.
 uop::UOp extract(const uop::UOp& vector, int lane);
+uop::UOps lanes_of(const uop::UOp& vector, int first, int count);
+/// A vector, unless there is only one.
+uop::UOp stack(const uop::UOps& scalars);
 
 /// Joins `items`, a power of two of them, in the order of a Tree.
 uop::UOps butterfly(const uop::UOp& combiner, std::vector<uop::UOps> items);

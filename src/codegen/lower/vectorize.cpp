@@ -155,8 +155,17 @@ class Vectorizer {
 }  // namespace
 
 UOp extract(const UOp& vector, int lane) {
+  if (vector.is(Op::Stack)) return vector[lane];
   return vector.lanes() == 1 ? vector : make(Op::Extract, {vector}, Slot{lane});
 }
+
+UOps lanes_of(const UOp& vector, int first, int count) {
+  UOps lanes;
+  for (int lane = first; lane < first + count; ++lane) lanes.push_back(extract(vector, lane));
+  return lanes;
+}
+
+UOp stack(const UOps& scalars) { return scalars.size() == 1 ? scalars[0] : make(Op::Stack, scalars); }
 
 UOp vectorize(const UOp& kernel, const Target&) {
   return replace_binders(kernel, Mode::vector, [](const UOp& binder) { return Vectorizer(binder).run(); });

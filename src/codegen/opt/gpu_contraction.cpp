@@ -68,7 +68,9 @@ void gpu_contraction(Transformer& transformer, const Target& target) {
   const auto [down, across] = best_thread_tile(transformer.extent(axes.batch), transformer.extent(rows),
                                                transformer.extent(columns), 2 * run, target.processors);
   const int row = transformer.split(rows, down * side), column = transformer.split(columns, across * side);
-  const int depth = transformer.split(axes.depth, slab_bytes / bytes);
+  // Each factor has two slabs, with padding.
+  const bool fits = 2 * ((down + across) * side + 2 * run) * slab_bytes <= target.workgroup_bytes;
+  const int depth = transformer.split(axes.depth, slab_bytes / bytes / (fits ? 1 : 2));
   const Axes tiles = concatenated({axes.batch, {rows, columns}});
   transformer.apply(Reorder{concatenated({tiles, {row, column}})});
   transformer.bind(transformer.merge(tiles), Mode::shard);

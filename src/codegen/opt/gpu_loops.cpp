@@ -49,14 +49,14 @@ void overlap_steps(Transformer& transformer, int64_t steps) {
 }
 
 /// Deals each reduction's blocks to the teams of a workgroup, if all have the same number. Returns that number.
-int64_t spread_blocks(Transformer& transformer) {
+int64_t spread_blocks(Transformer& transformer, const Target& target) {
   const UOps inner = innermost_trees(transformer.kernel());
   UOps outer = find_all(transformer.kernel(), Op::Tree);
   std::erase_if(outer, [&](const UOp& tree) { return std::ranges::count(inner, tree) > 0; });
   const auto differs = [&](const UOp& tree) { return extent_of(tree[0]) != extent_of(outer[0][0]); };
   if (outer.size() != inner.size() || std::ranges::any_of(outer, differs)) return 1;
   const int64_t blocks = extent_of(outer[0][0]).bounds().max;
-  if (blocks > most_teams) return 1;
+  if (blocks > most_teams || blocks * reduce_lanes > target.most_threads) return 1;
   for (const UOp& tree : outer) transformer.bind(axis_of(tree).id, Mode::thread_y);
   return blocks;
 }
@@ -66,7 +66,7 @@ int64_t spread_blocks(Transformer& transformer) {
 void reduce_by_teams(Transformer& transformer, int row, int column, const Target& target) {
   const bool small = topological_order(transformer.kernel()).size() <= most_nodes_unrolled;
   const int64_t rounds = small ? reduce_block / reduce_lanes : elements_in_flight;
-  if (const int64_t blocks = spread_blocks(transformer); blocks > 1) {
+  if (const int64_t blocks = spread_blocks(transformer, target); blocks > 1) {
     const int within = transformer.split(column, reduce_block);
     transformer.bind(transformer.split(column, blocks), Mode::thread_y);
     column = within;

@@ -69,16 +69,25 @@ void CStatements::line(const std::string& statement) { body_ += std::string(2 * 
 
 std::string CStatements::fresh(const std::string& stem) { return text("{}{}", stem, counts_[stem]++); }
 
-void CStatements::define(const Function& function) {
-  const std::string formals = join(function.block.arguments, ", ", [&](const auto& formal) {
-    values_[formal.get()] = {std::string(1, "xyz"[slot_of(formal->node)])};
-    return text("{} {}", type(*formal), values_[formal.get()].text);
+std::string CStatements::declaration(Type type, const std::string& name, bool is_constant) {
+  return text("{}{} {}", is_constant ? "const " : "", prelude_.type(type), name);
+}
+
+char CStatements::formal_name(const UOp& operand) { return "xyz"[slot_of(operand)]; }
+
+void CStatements::add_function(const UOp& function, const std::string& body) {
+  const std::string formals = join(std::span(function.sources()).subspan(1), ", ", [&](const UOp& formal) {
+    return text("{} {}", prelude_.type(formal.type()), formal_name(formal));
   });
+  prelude_.append(text("{} {}({}) {{\n{}", prelude_.type(function.type()), function.as<Named>().name, formals, body));
+}
+
+void CStatements::define(const Function& function) {
+  for (const auto& formal : function.block.arguments) values_[formal.get()] = {{formal_name(formal->node)}};
   write(function.block);
   line(text("return {};", values_.at(function.block.results[0]).text));
   counts_.clear();
-  prelude_.append(text("{} {}({}) {{\n{}", prelude_.type(function.node.type()), function.node.as<Named>().name, formals,
-                       std::exchange(body_, {})));
+  add_function(function.node, std::exchange(body_, {}));
 }
 
 void CStatements::write(const Block& block) {
@@ -123,7 +132,7 @@ void CStatements::name(const Instruction& instruction) {
                                      : node.dtype() == index_type ? "at"
                                      : node.dtype() == bool_      ? "test"
                                                                   : "t");
-  line(text("const {} {} = {};", type(instruction), variable, values_.at(&instruction).text));
+  line(text("{} = {};", declaration(node.type(), variable, true), values_.at(&instruction).text));
   values_[&instruction] = {variable};
   named_.insert(&instruction);
 }
@@ -163,12 +172,12 @@ void CStatements::write_loop(const Instruction& loop) {
   for (size_t slot = 1; slot < block.arguments.size(); ++slot) {
     const Instruction& carried = *block.arguments[slot];
     values_[&carried] = {fresh("acc")};
-    line(text("{} {} = {};", type(carried), values_[&carried].text, given[slot + 1].text));
+    line(text("{} = {};", declaration(carried.node.type(), values_[&carried].text, false), given[slot + 1].text));
   }
   const std::string counter = fresh(axis_of(loop.node).role == Role::parallel ? "i" : "k");
   values_[block.arguments[0].get()] = {counter};
-  line(text("for ({0} {1} = {2}; {1} < {3}; ++{1}) {{", prelude_.type(index_type), counter, given[0].text,
-            given[1].at(CExpression::sum)));
+  line(text("for ({} = {}; {} < {}; {}) {{", declaration(index_type, counter, false), given[0].text, counter,
+            given[1].at(CExpression::sum), increment(counter)));
   ++depth_;
   write_iteration(block);
   --depth_;

@@ -29,7 +29,14 @@ class CStatements {
   virtual std::string effect(const uop::UOp& node, const CExpressions& operands);
   /// Whether the value must be computed where the program has it, rather than where it is used.
   virtual bool stays_in_place(const uop::UOp& node) const;
+  /// What stands before the `=` that gives a name its first value.
+  virtual std::string declaration(uop::Type type, const std::string& name, bool is_constant);
+  virtual std::string increment(const std::string& counter) const { return "++" + counter; }
+  /// `body` has the lines between the braces.
+  virtual void add_function(const uop::UOp& function, const std::string& body);
 
+  /// Of a function's operand.
+  static char formal_name(const uop::UOp& operand);
   CPrelude& prelude() const { return prelude_; }
 
  private:

@@ -15,5 +15,6 @@ std::string render_mlir(const Program& program);
 /// CUDA C++ or HIP, as the target says, which NVRTC and nvcc, or hiprtc and hipcc, compile by itself.
 std::string render_cuda(const Program& program, const uop::Target& target);
 std::string render_ptx(const Program& program, const uop::Target& target);
+std::string render_wgsl(const Program& program);
 
 }  // namespace mind::codegen

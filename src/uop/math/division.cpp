@@ -40,7 +40,7 @@ UOp truncated_remainder(const UOp& dividend, const UOp& divisor) {
   // Every step is exact: what a rounded quotient leaves over is always a float.
   const UOp size = magnitude(dividend), modulus = magnitude(divisor);
   UOp rest = size;
-  for (int step = 0; step < remainder_steps; ++step) rest = fma(-round(rest / modulus), modulus, rest);
+  for (int step = 0; step < remainder_steps; ++step) rest = residual(-round(rest / modulus), modulus, rest);
   rest = where(magnitude(rest) < modulus, where(rest < 0, rest + modulus, rest), not_a_number);
   return where(size < modulus, dividend, flip_sign(rest, dividend));
 }

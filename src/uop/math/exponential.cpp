@@ -55,7 +55,7 @@ class Reduction {
     const Pair unit = Precise{-step * ln2.high, -step * ln2.low}.as(x.dtype());
     count_ = shifted - shifter;
     exponent_ = unsigned_bits(shifted);
-    exact_rest_ = fma(count_, unit.high, x);
+    exact_rest_ = residual(count_, unit.high, x);
     unit_low_ = unit.low;
   }
 

@@ -35,7 +35,7 @@ Pair exact_sum_in_any_order(const UOp& a, const UOp& b) {
 
 Pair exact_product(const UOp& a, const UOp& b) {
   const UOp product = a * b;
-  return {product, fma(a, b, -product)};
+  return {product, residual(a, b, -product)};
 }
 
 Pair add(const Pair& large, const Pair& small) {
@@ -55,7 +55,7 @@ Pair multiply(const Pair& a, const UOp& b) {
 
 Pair divide(const Pair& a, const Pair& b) {
   const UOp quotient = a.high / b.high;
-  return {quotient, fma(-quotient, b.low, fma(-quotient, b.high, a.high) + a.low) / b.high};
+  return {quotient, fma(-quotient, b.low, residual(-quotient, b.high, a.high) + a.low) / b.high};
 }
 
 }  // namespace mind::uop::math

@@ -73,6 +73,10 @@ struct Precise {
 
 inline constexpr Precise ln2{0.6931471805599453, 2.3190468138462996e-17};
 
+/// a * b + c, where the terms all but cancel, so that the result means nothing if the product is rounded first.
+inline UOp residual(const UOp& a, const UOp& b, const UOp& c) { return make(Op::Fma, {a, b, c}, Named{"residual"}); }
+inline bool is_residual(const UOp& node) { return node.is(Op::Fma) && std::holds_alternative<Named>(node->payload); }
+
 /// Needs |large| >= |small|, unless `large` is zero.
 Pair exact_sum(const UOp& large, const UOp& small);
 Pair exact_sum_in_any_order(const UOp& a, const UOp& b);
