@@ -4,6 +4,8 @@
 #include <iosfwd>
 #include <string>
 
+#include "mind/dtype.h"
+
 namespace mind {
 
 namespace detail {
@@ -23,6 +25,8 @@ class Device {
 
   /// `cpu`, `cuda:0`
   const std::string& name() const;
+  /// f64, or f32 on WebGPU, which can hold f64 data but not compute with it.
+  DType widest_float() const;
   bool operator==(const Device&) const = default;
   friend std::ostream& operator<<(std::ostream& stream, const Device& device);
 

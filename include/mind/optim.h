@@ -15,7 +15,7 @@
 
 namespace mind::optim {
 
-/// From the number of steps taken, as an f64 scalar, to a scalar factor of each group's learning rate.
+/// From the number of steps taken, as a scalar in the device's widest float, to a factor of each group's learning rate.
 using Schedule = std::function<Tensor(const Tensor& steps)>;
 
 /// `factor` for so many steps, and then 1.
@@ -56,7 +56,8 @@ struct Update {
   size_t position;
   /// In the parameter's type, or in f32 if that is narrower. `lr` is a scalar, to which the schedule has been applied.
   Tensor value, gradient, lr;
-  /// Scalars in f64. `step` counts the optimiser's steps, from 1, whether or not this parameter took part in them.
+  /// Scalars in f64, or in f32 on a device without it.
+  /// `step` counts the optimiser's steps, from 1, whether or not this parameter took part in them.
   Tensor lr_f64, step;
 };
 
@@ -77,7 +78,7 @@ class Optimizer {
   // Of all groups, or of one. The schedule scales it. It takes effect in traced functions too, and compiles nothing.
   void set_lr(double lr);
   void set_lr(double lr, size_t group);
-  /// That of the next step, with the schedule applied: an f64 scalar.
+  /// That of the next step, with the schedule applied: a scalar in the device's widest float.
   [[nodiscard]] Tensor lr(size_t group = 0) const;
   /// How many were taken: an i64 scalar.
   [[nodiscard]] Tensor steps() const;

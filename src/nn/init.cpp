@@ -84,10 +84,11 @@ Tensor trunc_normal(const Tensor& tensor, const TruncNormalOptions& options) {
   if (!(deviation > 0 && a <= b)) {
     fail<Error>("trunc_normal: needs std > 0 and a <= b, not std {}, a {} and b {}", deviation, a, b);
   }
+  const DType wide = zeros({}).device().widest_float();
   // The ends are tensors too, so that their bits don't depend on the host's erf.
-  const double scale = deviation * std::numbers::sqrt2, inside = 1 - 0x1p-53;
-  const Tensor low = erf(full({}, (a - mean) / scale, f64)), high = erf(full({}, (b - mean) / scale, f64));
-  const Tensor y = minimum(maximum(low + (high - low) * rand(tensor.shape(), f64), -inside), inside);
+  const double scale = deviation * std::numbers::sqrt2, inside = 1 - (wide == f64 ? 0x1p-53 : 0x1p-24);
+  const Tensor low = erf(full({}, (a - mean) / scale, wide)), high = erf(full({}, (b - mean) / scale, wide));
+  const Tensor y = minimum(maximum(low + (high - low) * rand(tensor.shape(), wide), -inside), inside);
   return fill("trunc_normal", tensor, minimum(maximum(inverse_erf(y) * scale + mean, a), b).cast(dtype));
 }
 

@@ -75,7 +75,9 @@ BasicAdam<Options>::BasicAdam(const std::vector<Group<Options>>& groups, StepOpt
     return options.amsgrad ? zeros_like(value) : Tensor();
   });
   // Each beta to the power of the steps that this parameter has taken.
-  beta_powers_ = this->add_state("beta_powers", [](const Tensor&, const Options&) { return ones({2}, f64); });
+  beta_powers_ = this->add_state("beta_powers", [](const Tensor& value, const Options&) {
+    return ones({2}).to(value.device()).cast(value.device().widest_float());
+  });
 }
 
 template <class Options>
@@ -115,7 +117,8 @@ Schedule constant_lr(double factor, int64_t steps) {
 Schedule step_lr(int64_t step_size, double gamma) {
   require_steps("step_lr", step_size, 1);
   require_below("step_lr", "gamma", gamma);
-  return [=](const Tensor& taken) { return pow(gamma, floor(taken / step_size)); };
+  // The half keeps the quotient clear of whole numbers, for devices whose division is inexact.
+  return [=](const Tensor& taken) { return pow(gamma, floor((taken + 0.5) / step_size)); };
 }
 
 Schedule exponential_lr(double gamma) {

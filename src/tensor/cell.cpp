@@ -25,9 +25,15 @@ UOp value_of(std::shared_ptr<Cell> cell, DType dtype, const UOps& shape) {
   return make(Op::Value, dtype, {tuple(shape)}, Identity{std::move(cell)});
 }
 
+DType widest_float(device::Device& device) {
+  return !device.is_host() && current_context().backend(device)->target().only_words ? f32 : f64;
+}
+
 std::shared_ptr<Cell> define(const char* operation, const UOp& definition, device::Device* fallback) {
   auto cell = std::make_shared<Cell>();
+  bool needs_f64 = false;
   for (const UOp& node : topological_order(definition)) {
+    needs_f64 |= node.dtype() == f64;
     if (node.is(Op::Symbol)) cell->trace = current_trace_id();
     if (!node.is(Op::Value)) continue;
     const Cell& source = cell_of(node);
@@ -42,6 +48,10 @@ std::shared_ptr<Cell> define(const char* operation, const UOp& definition, devic
   }
   if (!thread_state().modes.grad) cell->tracked = cell->follows_parameter = false;
   if (cell->device == nullptr) cell->device = fallback != nullptr ? fallback : &current_context().default_device();
+  if (needs_f64 && widest_float(*cell->device) != f64) {
+    support::fail<DTypeError>("{}: {} cannot compute with f64; use f32, or move the tensor with to(\"cpu\")", operation,
+                              cell->device->name());
+  }
   cell->definition = definition;
   return cell;
 }

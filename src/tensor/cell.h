@@ -68,8 +68,11 @@ inline Cell& cell_of(const UOp& value) { return static_cast<Cell&>(*value.as<uop
 std::shared_ptr<Cell> new_cell(device::Device& device);
 UOp value_of(std::shared_ptr<Cell> cell, DType dtype, const UOps& shape);
 
+/// What the library's own counts, rates and fractions are computed in.
+DType widest_float(device::Device& device);
+
 /// A cell that is defined by `definition`, on the device of the Values in it, or else on `fallback`.
-/// Throws DeviceError, naming `operation`, if they differ.
+/// Throws DeviceError, naming `operation`, if they differ, and DTypeError if that device lacks a type in it.
 std::shared_ptr<Cell> define(const char* operation, const UOp& definition, device::Device* fallback = nullptr);
 
 }  // namespace mind::detail

@@ -23,6 +23,7 @@ class Operands {
   UOp as(size_t which, DType dtype) const;
   /// For a result of type `dtype`. Small floats compute in f32 and round once, so a number keeps its precision.
   UOp wide(size_t which, DType dtype) const;
+  device::Device& device() const { return *device_; }
   UOp number(Scalar value, DType dtype) const { return detail::number(value, dtype, *device_); }
 
   /// The operand that is a C++ number or a plain extent and that `dtype` cannot hold, if any.

@@ -105,8 +105,9 @@ Optimizer::Optimizer(const std::vector<Group<double>>& groups, StepOptions optio
   check_parameters(parameters_);
   check_limit("clip_grad_value", step_options_.clip_grad_value.value_or(0));
   check_limit("clip_grad_norm", step_options_.clip_grad_norm.value_or(0));
+  device::Device& device = device_of(graph_of(parameters_[0]));
   for (const Group<double>& group : groups) {
-    rates_.push_back(hold(number(0, f64, device_of(graph_of(parameters_[0])))));
+    rates_.push_back(hold(number(0, widest_float(device), device)));
     set_lr(group.options, rates_.size() - 1);
   }
   counts_ = state_beside(parameters_[0], zeros({2}, i64));
@@ -139,7 +140,7 @@ void Optimizer::set_lr(double lr) {
 void Optimizer::set_lr(double lr, size_t group) {
   require_below("optimiser", "lr", lr);
   const Tensor& rate = rate_of("set_lr", rates_, group);
-  const UOp value = number(lr, f64, device_of(graph_of(rate)));
+  const UOp value = number(lr, rate.dtype(), device_of(graph_of(rate)));
   if (current_trace_id() != 0) return rebind(rate, value);
   const auto lock = lock_cells();
   Access::state(rate)->value = value;
@@ -148,7 +149,7 @@ void Optimizer::set_lr(double lr, size_t group) {
 Tensor Optimizer::lr(size_t group) const {
   const Tensor& rate = rate_of("lr", rates_, group);
   if (!step_options_.schedule) return rate.clone();
-  const Tensor factor = step_options_.schedule(steps().cast(f64));
+  const Tensor factor = step_options_.schedule(steps().cast(rate.dtype()));
   if (factor.rank() != 0) fail<ShapeError>("schedule: it must give a scalar, not {}", shape_text(graph_of(factor)));
   return rate * factor.to(rate.device());
 }
@@ -224,7 +225,7 @@ void Optimizer::update_all(std::vector<Tensor> gradients, const std::vector<Tens
   for (size_t i = 0; i < gradients.size(); ++i) {
     if (!gradients[i].defined()) continue;
     const Tensor &parameter = parameters_[i], &rate = rates[group_of_[i]], value = wide(parameter.detach());
-    const Update given{i, value, gradients[i], rate.cast(value.dtype()), rate, step.cast(f64)};
+    const Update given{i, value, gradients[i], rate.cast(value.dtype()), rate, step.cast(rate.dtype())};
     const auto update = [&] { parameter.assign(update_in_group(given, group_of_[i]).cast(parameter.dtype())); };
     conditions[i].defined() ? assign_if(conditions[i], update) : update();
   }

@@ -17,6 +17,10 @@ Tensor contents(const Tensor& tensor) {
 
 UOp converted(const Replacement& replacement) {
   Tensor tensor = contents(replacement.value);
+  // On the side that can compute with it.
+  if (tensor.dtype() == f64 && replacement.device.widest_float() != f64 && replacement.dtype != f64) {
+    tensor = tensor.to("cpu").cast(replacement.dtype);
+  }
   if (tensor.device() != replacement.device) tensor = tensor.to(replacement.device);
   if (tensor.dtype() != replacement.dtype) tensor = tensor.cast(replacement.dtype);
   return present(graph_of(tensor));

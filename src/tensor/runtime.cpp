@@ -41,6 +41,7 @@ std::vector<KernelProfile> Runtime::profile() const { return context_->profile()
 Device::Device(const char* name) : opened_(&exec::find_device(name != nullptr ? name : "")) {}
 Device::Device(const std::string& name) : opened_(&exec::find_device(name)) {}
 const std::string& Device::name() const { return opened_->name(); }
+DType Device::widest_float() const { return detail::widest_float(*opened_); }
 std::ostream& operator<<(std::ostream& stream, const Device& device) { return stream << device.name(); }
 
 namespace detail {

@@ -58,11 +58,12 @@ UOp number(Scalar value, DType dtype, device::Device& device) {
 
 namespace {
 
-/// The same graph on another device, if it needs no data from this one. Else null.
+/// The same graph on another device, if it needs no data from this one, nor a type that the other lacks. Else null.
 UOp relocated(const UOp& value, device::Device& device) {
   bool needs_data = false;
   const auto lock = lock_cells();
   const UOp moved = uop::rewrite(value, [&](const UOp& node) {
+    needs_data |= node.dtype() == f64 && widest_float(device) != f64;
     if (!node.is(uop::Op::Value) || needs_data || cell_of(node).device == &device) return UOp();
     const Cell& cell = cell_of(node);
     if (cell.number && cell.trace == 0) return number(uop::to_scalar(*cell.number, node.dtype()), node.dtype(), device);

@@ -138,8 +138,9 @@ Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v, const Attent
   const UOp lengths = options.lengths.defined() ? checked_lengths(graph_of(options.lengths), keys, device) : UOp();
 
   const DType wide = widened(queries.dtype());
-  const UOp scale = options.scale ? number(*options.scale, wide, device)
-                                  : cast(1 / unary(Op::Sqrt, cast(maximum(queries.shape()[3], 1), f64)), wide);
+  const UOp scale = options.scale
+                        ? number(*options.scale, wide, device)
+                        : cast(1 / unary(Op::Sqrt, cast(maximum(queries.shape()[3], 1), widest_float(device))), wide);
   UOp scores = grouped_product(cast(queries, wide), transpose(in_use(cast(keys, wide), lengths))) * scale;
   if (mask) scores = mask.dtype() == bool_ ? uop::where(mask, scores, hidden) : scores + cast(mask, wide);
   if (lengths || options.causal) {

@@ -67,16 +67,22 @@ double greatest_finite(DType dtype) {
   return std::ldexp(2 - math::power_of_two(-format.mantissa_bits), format.bias());
 }
 
+/// Between integers.
+UOp distance(const UOp& a, const UOp& b) { return cast(uop::maximum(a, b), u64) - cast(uop::minimum(a, b), u64); }
+
 Tensor closeness(const char* operation, const Operand& a, const Operand& b, const CloseOptions& options) {
   if (!(options.rtol >= 0 && options.atol >= 0)) {
     fail<Error>("{}: rtol and atol must be at least 0, not {} and {}", operation, options.rtol, options.atol);
   }
   const Operands pair(operation, {&a, &b});
-  // Integers are told apart in f64, where f32 would take neighbours above 2^24 for equal.
-  const DType dtype = is_float(pair.dtype()) ? pair.dtype() : f64, wide = widened(dtype);
-  const UOp x = cast(pair.as(0, dtype), wide), y = cast(pair.as(1, dtype), wide), error = unary(Op::Abs, x - y);
+  // Integers are told apart in f64, or else as integers: f32 would take neighbours above 2^24 for equal.
+  const DType dtype = is_float(pair.dtype()) ? pair.dtype() : widest_float(pair.device()), wide = widened(dtype);
+  const UOp x = cast(pair.as(0, dtype), wide), y = cast(pair.as(1, dtype), wide);
+  const bool whole = !is_float(pair.dtype()) && dtype != f64;
+  const UOp error =
+      whole ? cast(distance(pair.as(0, pair.dtype()), pair.as(1, pair.dtype())), wide) : unary(Op::Abs, x - y);
   const UOp allowed = pair.number(options.atol, wide) + pair.number(options.rtol, wide) * unary(Op::Abs, y);
-  const UOp close = equal(x, y) | (is_finite(error) & (error <= allowed));
+  const UOp close = whole ? error <= allowed : equal(x, y) | (is_finite(error) & (error <= allowed));
   return pair.finish(options.equal_nan ? close | (is_nan(x) & is_nan(y)) : close);
 }
 

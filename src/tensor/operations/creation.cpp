@@ -33,7 +33,8 @@ Tensor constant_like(const char* operation, const Tensor& tensor, int value, std
   return result(operation, filled(x.shape(), dtype, value), &device_of(x));
 }
 
-UOp real_number(double value) { return number(value, f64, current_context().default_device()); }
+DType real_type() { return widest_float(current_context().default_device()); }
+UOp real_number(double value) { return number(value, real_type(), current_context().default_device()); }
 
 }  // namespace
 
@@ -99,15 +100,15 @@ Tensor detail::real_range(double start, double stop, double step, DType dtype) {
   if (!(steps >= 0 && steps <= static_cast<double>(most_elements)) || std::isinf(step)) {
     fail<ShapeError>("arange: steps of {} don't lead from {} to {}", step, start, stop);
   }
-  const UOp counter = positions({index(static_cast<int64_t>(std::ceil(steps)))}, 0, f64);
+  const UOp counter = positions({index(static_cast<int64_t>(std::ceil(steps)))}, 0, real_type());
   return result("arange", cast(real_number(start) + counter * real_number(step), dtype));
 }
 
 Tensor linspace(double start, double stop, const Dim& steps, DType dtype) {
   check_dtype("linspace", dtype);
   const UOps shape = checked_shape("linspace", {steps});
-  const UOp first = real_number(start), last = real_number(stop), gaps = cast(maximum(shape[0] - 1, 1), f64);
-  const UOp step = (last - first) / gaps, before = positions(shape, 0, f64), after = gaps - before;
+  const UOp first = real_number(start), last = real_number(stop), gaps = cast(maximum(shape[0] - 1, 1), real_type());
+  const UOp step = (last - first) / gaps, before = positions(shape, 0, real_type()), after = gaps - before;
   // Each half counts from its own end, so that both ends are exact.
   return result("linspace", cast(uop::where(before < after, first + before * step, last - after * step), dtype));
 }

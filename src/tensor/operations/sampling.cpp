@@ -34,13 +34,15 @@ void report_unless(const char* operation, const Tensor& valid) {
   report_unless_in_range(operation, invalid, uop::index(0), device_of(invalid));
 }
 
+Tensor precise(const Tensor& x) { return x.cast(x.device().widest_float()); }
+
 /// In [0, 1), and fine enough for the least likely of many choices.
 Tensor fractions(const Tensor& like, const UOp& per_row) {
   const UOp x = graph_of(like);
   UOps shape = x.shape();
   shape.back() = per_row;
   check_size("multinomial", shape);
-  return result("multinomial", uniform(shape, f64, device_of(x)));
+  return result("multinomial", uniform(shape, widest_float(device_of(x)), device_of(x)));
 }
 
 /// Running totals of weights that are at most 1. They are integers, so that they never fall and a weight of 0 is never
@@ -53,7 +55,7 @@ Tensor running_totals(const Tensor& weights) {
 
 /// Positions among those whose running totals are within `total`.
 Tensor drawn_from(const Tensor& totals, const Tensor& total, const UOp& count) {
-  const Tensor target = minimum((fractions(totals, count) * total.cast(f64)).cast(i64), total - 1);
+  const Tensor target = minimum((fractions(totals, count) * precise(total)).cast(i64), total - 1);
   // For one draw, counting is a smaller kernel than searching, and costs no more than the totals did.
   return uop::equals(count, 1) ? sum(totals <= target, -1, true) : searchsorted(totals, target, {.right = true});
 }
@@ -65,7 +67,7 @@ Tensor multinomial(const Tensor& weights, const Dim& count, const MultinomialOpt
   if (!options.replacement && !uop::proves_less(draws - 1, choices)) {
     fail<ShapeError>("multinomial: cannot draw {} of {} without replacement", to_string(draws), to_string(choices));
   }
-  const Tensor wide = weights.detach().cast(f64), relative = wide / max(wide, -1, true);
+  const Tensor wide = precise(weights.detach()), relative = wide / max(wide, -1, true);
   const Tensor enough = sum(wide > 0, -1) >= (options.replacement ? Dim(1) : count);
   report_unless("multinomial", enough & all((wide >= 0) & isfinite(wide), -1));
   if (options.replacement) {
@@ -95,7 +97,7 @@ Tensor sample(const Tensor& logits, const SampleOptions& options) {
   // The choice keeps 0 / 0 out, where the temperature is too small for the type.
   const Tensor totals = running_totals(where(below == 0, 1, exp(below / temperature)));
   Tensor total = totals.narrow(-1, -1, 1);
-  if (top_p < 1) total = min(where(totals.cast(f64) >= total.cast(f64) * top_p, totals, total), -1, true);
+  if (top_p < 1) total = min(where(precise(totals) >= precise(total) * top_p, totals, total), -1, true);
   const Tensor place = drawn_from(totals, total, uop::index(1));
   return (kept.indices.defined() ? result("sample", pick(graph_of(kept.indices), graph_of(place))) : place).squeeze(-1);
 }
