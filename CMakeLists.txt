@@ -40,6 +40,7 @@ target_link_libraries(mind PRIVATE $<BUILD_INTERFACE:fmt::fmt-header-only> Threa
 target_link_libraries(mind PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> ZLIB::ZLIB)
 
 include(cmake/tokenizer.cmake)
+include(cmake/webgpu.cmake)
 
 if(MIND_INSTALL)
   include(cmake/install.cmake)

@@ -84,6 +84,8 @@ struct Properties {
   std::string RuntimeConfig::* backend_setting = nullptr;
   /// What `Device::source_backend` compiles; none if the device takes no kernels from users.
   std::optional<uop::Target::Language> source_language = {};
+  /// A GPU that a driver imitates on the CPU. It has to be asked for by name.
+  bool is_emulated = false;
 };
 
 /// Thread-safe. Devices and their backends live until the process ends.

@@ -9,6 +9,7 @@
 #include "device/cuda/cuda_device.h"
 #include "device/custom_device.h"
 #include "device/hip/hip_device.h"
+#include "device/webgpu/webgpu_device.h"
 #include "mind/error.h"
 #include "support/environment.h"
 #include "support/fork_safe_mutex.h"
@@ -20,7 +21,7 @@ namespace {
 
 struct Family {
   std::string_view name;
-  /// Null where this build has no backend. Throws DeviceError, saying what to install, if the device is absent; so it
+  /// Throws DeviceError, saying what to install, if the device is absent; so it
   /// does for every number after the last device's. A listing opens all devices, so what is costly should wait for use.
   std::unique_ptr<Device> (*open)(int ordinal);
 };
@@ -30,7 +31,7 @@ constexpr Family families[] = {
     {"cpu", cpu::open},
     {"cuda", cuda::open},
     {"hip", hip::open},
-    {"webgpu", nullptr},
+    {"webgpu", webgpu::open},
 };
 
 struct Name {
@@ -70,7 +71,6 @@ class Registry {
     if (const auto known = devices_.find(name); known != devices_.end()) return *known->second;
     const Family* family = built_in(name.family);
     if (family == nullptr) throw DeviceError("the name is unknown");
-    if (family->open == nullptr) throw DeviceError("this build of MIND has no backend for it");
     return *devices_.emplace(name, family->open(name.ordinal)).first->second;
   }
 
@@ -102,7 +102,8 @@ class Registry {
     std::vector<std::string> problems;
     for (const Family& family : std::span(families).subspan(1)) {
       try {
-        open({std::string(family.name)});
+        const Properties& found = open({std::string(family.name)}).properties();
+        if (found.is_emulated) support::fail<DeviceError>("there is only {}, which runs on the CPU", found.description);
         best_gpu_ = &family;
         return std::string(family.name);
       } catch (const DeviceError& error) {
