@@ -68,3 +68,4 @@ get_directory_property(tests TESTS)
 set_tests_properties(${tests} PROPERTIES ENVIRONMENT MIND_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache TIMEOUT 900)
 
 include(gpu.cmake)
+include(webgpu.cmake)

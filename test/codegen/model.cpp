@@ -9,6 +9,7 @@
 
 #include "uop/build.h"
 #include "uop/evaluate.h"
+#include "uop/loops.h"
 #include "uop/print.h"
 #include "uop/rewrite.h"
 
@@ -55,6 +56,11 @@ UOp one_lane_of(const UOp& node) {
   return node.with(formals);
 }
 
+/// A function on pairs of words is not.
+bool is_lanewise(const UOp& function) {
+  return std::ranges::none_of(function.sources(), [](const UOp& value) { return value.type() == Type(u32, 2); });
+}
+
 /// A workgroup's threads run in step. Races are found from the history of each element, not from their effects.
 class Model {
  public:
@@ -99,8 +105,8 @@ class Model {
       case Op::Scratch: return;
       case Op::Loop: return loop(instruction, active);
       case Op::If: return branch(instruction, active);
-      case Op::Load:
-      case Op::Store: return access(instruction, active);
+      case Op::Load: return access(instruction, active);
+      case Op::Store: return node[3].dtype() == u32 ? store_bits(instruction, active) : access(instruction, active);
       case Op::Shuffle: return shuffle(instruction, active);
       case Op::Barrier:
         ++phase_;
@@ -108,6 +114,7 @@ class Model {
       case Op::Get: result = words(operands[0]->blocks[0].arguments[slot_of(node) + 1].get()); return;
       default: break;
     }
+    if (node.is(Op::Call) && !is_lanewise(node[0])) return call(instruction, active);
     if (is_elementwise(node.op()) || node.is(Op::Call)) return compute(instruction, active);
     for (int lane = 0; lane < node.lanes(); ++lane) {
       for (const int thread : active) result[lane * count_ + thread] = pick(instruction, lane, thread);
@@ -120,8 +127,8 @@ class Model {
     const auto from = [&](int source, int at) { return words(instruction.operands[source])[at * count_ + thread]; };
     switch (node.op()) {
       case Op::Const: return node.as<Literal>().bits;
-      case Op::Number: return launch_.numbers[slot_of(node)];
-      case Op::Symbol: return evaluate(node, launch_.symbols);
+      case Op::Number: return read_element(&launch_.numbers[slot_of(node)], node.dtype(), lane);
+      case Op::Symbol: return read_element(&launch_.symbols[node.as<Variable>().slot], node.dtype(), lane);
       case Op::Lanes: return lane;
       case Op::Splat: return from(0, 0);
       case Op::Stack: return from(lane, 0);
@@ -152,6 +159,14 @@ class Model {
         result[start + thread] = found->second(inputs)[0];
       }
     }
+  }
+
+  void call(const Instruction& instruction, const Threads& active) {
+    const Block& block = std::ranges::find(program_.functions, instruction.node[0], &codegen::Function::node)->block;
+    for (size_t i = 0; i < block.arguments.size(); ++i)
+      words(block.arguments[i].get()) = words(instruction.operands[i]);
+    run(block, active);
+    words(&instruction) = words(block.results[0]);
   }
 
   /// Only vectors branch, and they have one thread.
@@ -220,6 +235,24 @@ class Model {
     }
   }
 
+  /// Atomic, so only stores of the same bytes race.
+  void store_bits(const Instruction& instruction, const Threads& active) {
+    const UOp& memory = instruction.operands[0]->node;
+    Words& elements = *launch_.buffers[memory.as<Binding>().slot];
+    std::vector<History>& history = byte_history_.try_emplace(memory, 4 * elements.size()).first->second;
+    const auto operand = [&](size_t i, int thread) { return words(instruction.operands[i])[thread]; };
+    for (const int thread : active) {
+      const Bits address = operand(1, thread), bits = operand(3, thread);
+      if (bits == 0) continue;
+      require(address < elements.size(), "an access strays", instruction);
+      for (int byte = 0; byte < 4; ++byte) {
+        const bool touches = (bits >> (8 * byte) & 0xff) != 0;
+        require(!touches || record(history[4 * address + byte], thread, true), "threads race", instruction);
+      }
+      elements[address] ^= (elements[address] ^ operand(2, thread)) & bits;
+    }
+  }
+
   /// False if nothing orders this access after an earlier one that conflicts with it.
   bool record(History& history, int thread, bool writes) const {
     const auto is_unordered = [&](const Touch& touch) {
@@ -239,9 +272,27 @@ class Model {
   int64_t block_ = 0, phase_ = 0;
   std::unordered_map<const Instruction*, Words> values_;
   UOpMap<Words> scratch_;
-  UOpMap<std::vector<History>> history_;
+  UOpMap<std::vector<History>> history_, byte_history_;
   std::unordered_map<const Instruction*, Evaluator> evaluators_;
 };
+
+bool fits_a_word(const UOp& node) {
+  if (node.is(Op::Load) || node.is(Op::Store)) return node[0].dtype() == u32;
+  return size_of(node.dtype()) == 4 || node.dtype() == bool_ || node.dtype() > f64;
+}
+
+/// Whether it would need a NaN or a subnormal to be kept, and could do without.
+bool trusts_floats(const UOp& node) {
+  return (is_comparison(node.op()) || node.is(Op::Neg) || node.is(Op::Where)) && node.sources().back().dtype() == f32;
+}
+
+/// The first `count` elements of another type that the same bytes hold, with zeros after the last.
+Elements reinterpreted(const Elements& elements, DType from, DType to, size_t count) {
+  Elements bytes(elements.size() + 1), result(count);
+  for (int64_t i = 0; i < std::ssize(elements); ++i) write_element(bytes.data(), from, i, elements[i]);
+  for (int64_t i = 0; i < std::ssize(result); ++i) result[i] = read_element(bytes.data(), to, i);
+  return result;
+}
 
 void run_kernel(const UOp& body, const Target& target, const exec::Optimizer& optimize, Launch launch) {
   UOp lowered;
@@ -253,7 +304,10 @@ void run_kernel(const UOp& body, const Target& target, const exec::Optimizer& op
   launch.subgroup_size = target.subgroup_size;
   launch.blocks = evaluate(code.shards, launch.symbols);
   CHECK(program.scratch_bytes[static_cast<size_t>(Space::workgroup)] <= target.workgroup_bytes);
-  CHECK(code.workgroup[0] * code.workgroup[1] <= 1024);
+  CHECK(code.workgroup[0] * code.workgroup[1] <= target.most_threads);
+  CHECK((target.has_shuffles || find_all(lowered, Op::Shuffle).empty()));
+  CHECK((!target.only_words || std::ranges::all_of(topological_order(lowered), fits_a_word)));
+  CHECK((target.exact_floats || std::ranges::none_of(topological_order(lowered), trusts_floats)));
   run_on_model(program, launch);
 }
 
@@ -271,6 +325,11 @@ void check_on_model(const Case& test, const Target& target, const exec::Optimize
   while (arrays.size() < plan.arrays.size()) {
     arrays.emplace_back(evaluate(plan.arrays[arrays.size()].elements, test.arguments.symbols), 0x55);
   }
+  const auto length = [&](size_t array) { return evaluate(plan.arrays[array].elements, test.arguments.symbols); };
+  for (size_t array = 0; target.only_words && array < arrays.size(); ++array) {
+    const DType dtype = plan.arrays[array].dtype;
+    arrays[array] = reinterpreted(arrays[array], dtype, u32, (length(array) * size_of(dtype) + 3) / 4);
+  }
   for (const schedule::Kernel& kernel : plan.kernels) {
     Launch launch{0, target.has_workgroups(), {}, {}, {}};
     for (const UOp& symbol : kernel.symbols) launch.symbols.push_back(evaluate(symbol, test.arguments.symbols));
@@ -279,7 +338,10 @@ void check_on_model(const Case& test, const Target& target, const exec::Optimize
     run_kernel(kernel.body, target, optimize, launch);
   }
   std::vector<Elements> outputs;
-  for (const int array : plan.outputs) outputs.push_back(arrays[array]);
+  for (const int array : plan.outputs) {
+    const DType dtype = plan.arrays[array].dtype;
+    outputs.push_back(reinterpreted(arrays[array], target.only_words ? u32 : dtype, dtype, length(array)));
+  }
   test.check_against_interpreter(outputs);
 }
 

@@ -5,9 +5,12 @@
 
 #include "property/program.h"
 #include "support/process.h"
+#include "tensor/checks.h"
 
 namespace mind::property {
 namespace {
+
+Steps steps() { return checks::webgpu_is_chosen() ? Steps::portable : Steps::any; }
 
 RuntimeConfig compiled(uint64_t seed) {
   const bool gcc = seed % 5 == 4 && support::find_program("gcc");
@@ -43,7 +46,7 @@ Program call_at_several_extents(uint64_t seed) {
 
   Program calls;
   const auto body = [&](const Tensor& x) {
-    Program program = random_program(seed, {x}, 50'000);
+    Program program = random_program(seed, {x}, 50'000, steps());
     calls.listing = program.listing;
     return program.outputs;
   };
@@ -65,7 +68,7 @@ Program assign_repeatedly(uint64_t seed) {
 
   Program calls;
   const auto step = jit([&] {
-    const Program program = random_program(seed, states, 30'000);
+    const Program program = random_program(seed, states, 30'000, steps());
     calls.listing = program.listing;
     Random choices(seed);
     for (const Tensor& state : states) {
@@ -77,8 +80,12 @@ Program assign_repeatedly(uint64_t seed) {
         choices.one_in(2) ? write() : cond(sum(other) > 0, write);
         if (choices.one_in(2)) continue;
       }
+      const int axis = choices.below(2);
+      const bool portable = steps() == Steps::portable;
+      const Tensor centred = state - (portable ? max(state, axis, true) : mean(state, axis, true));
+      const Tensor product = portable ? matmul(coarse(state), coarse(other)) : matmul(state, other);
       state.assign(choices.pick({change, state + change, state * 0.5 + other, other.transpose(0, 1) - state,
-                                 state.flip(1), state - mean(state, choices.below(2), true), matmul(state, other)}));
+                                 state.flip(1), centred, product}));
     }
     return choices.one_in(2) ? program.outputs : Tensors();
   });
@@ -103,7 +110,9 @@ void check_rows(Random& random, std::vector<int64_t> shape, const std::function<
 }
 
 TEST_CASE("random graphs equal the interpreter") {
-  for_each_seed(60, [](uint64_t seed) { check_against_interpreter(seed, [=] { return random_program(seed); }); });
+  for_each_seed(60, [](uint64_t seed) {
+    check_against_interpreter(seed, [=] { return random_program(seed, {}, 150'000, steps()); });
+  });
 }
 
 TEST_CASE("random graphs with a symbolic extent equal the interpreter") {

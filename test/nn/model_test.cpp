@@ -66,11 +66,11 @@ TEST_CASE("model: a tied weight is one parameter with two names, and stays tied"
   state.erase("first.weight");
   state["second.weight"] = tensor({3., 4.});
   nn::load_state_dict(model, state);
-  nn::to(model, f64);
+  nn::to(model, f16);
   model.first.weight.assign(model.first.weight * 2);
   CHECK(values(model.second.weight) == exactly({6, 8}));
   CHECK(values(state["second.weight"]) == exactly({3, 4}));
-  CHECK(model.second.weight.dtype() == f64);
+  CHECK(model.second.weight.dtype() == f16);
   CHECK(model.second.count.dtype() == i64);
 }
 
@@ -128,7 +128,7 @@ TEST_CASE("model: a model that was loaded from another trains apart from it") {
 
 TEST_CASE("model: loading leaves no tie to memory that the caller may change") {
   std::array memory{1.F, 2.F};
-  const std::vector model{param(zeros({2})), param(zeros({2}, f64)), param(zeros({2}))};
+  const std::vector model{param(zeros({2})), param(zeros({2}, f16)), param(zeros({2}))};
   const Tensor wrapped = from_blob(memory.data(), {2}), reversed = from_blob(&memory[1], {2}, {.strides = {-1}});
   nn::load_state_dict(model, {{"0", wrapped}, {"1", wrapped}, {"2", reversed}});
   memory = {};

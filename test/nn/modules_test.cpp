@@ -58,13 +58,13 @@ TEST_CASE("nn: init draws from the distributions that it names") {
   CHECK(values(init::constant(zeros({2}, bf16), 1.5)) == exactly({1.5, 1.5}));
 
   manual_seed(3);
-  const std::vector<double> drawn = values(rand({200}, f64)).all;
+  const std::vector<double> drawn = values(rand({200}, widest_float())).all;
   manual_seed(3);
   std::vector<double> cumulative =
-      values(init::trunc_normal(zeros({200}, f64), {.mean = 1, .std = 2, .a = 0, .b = 9})).all;
+      values(init::trunc_normal(zeros({200}, widest_float()), {.mean = 1, .std = 2, .a = 0, .b = 9})).all;
   const auto below = [](double x) { return std::erf((x - 1) / 2 / std::sqrt(2)); };
   for (double& x : cumulative) x = (below(x) - below(0)) / (below(9) - below(0));
-  CHECK(near(cumulative, 1e-9) == exactly(drawn));
+  CHECK(near(cumulative, is_approximate() ? 1e-5 : 1e-9) == exactly(drawn));
 
   CHECK_FAILS(init::xavier_uniform(zeros({3})), ShapeError, "at least 2 axes");
   CHECK_FAILS(init::normal(zeros({3}, i32)), DTypeError, "needs floats");

@@ -33,8 +33,9 @@ bool is_symbolic(const Shape& shape) { return std::ranges::any_of(shape, &Dim::i
 /// Each step makes a value from `x` and whatever else it likes. One that doesn't suit `x` throws, and is passed over.
 class Writer {
  public:
-  Writer(uint64_t seed, const Tensors& arguments, int64_t most_elements)
-      : random_(seed),
+  Writer(uint64_t seed, const Tensors& arguments, int64_t most_elements, Steps steps)
+      : portable_(steps == Steps::portable),
+        random_(seed),
         most_(random_.one_in(3) ? most_elements : most_elements / 30),
         edge_odds_(random_.pick({0, 0, 0, 300, 5})),
         differentiates_(random_.one_in(4)) {
@@ -104,7 +105,7 @@ class Writer {
   }
 
   Tensor fresh(const Shape& shape, DType dtype) {
-    const Tensor x = random_tensor(random_, shape, dtype, edge_odds_);
+    const Tensor x = random_tensor(random_, shape, dtype, portable_ && uop::is_float(dtype) ? 0 : edge_odds_);
     if (!differentiates_ || !uop::is_float(dtype) || is_symbolic(shape)) return add("data", x);
     return add("param", parameters_.emplace_back(param(x)));
   }
@@ -126,7 +127,15 @@ class Writer {
     return fresh(dims, dtype).transpose(-1, -2);
   }
 
-  DType dtype() { return random_.one_in(3) ? random_.dtype() : f32; }
+  DType dtype() {
+    const DType drawn = random_.one_in(3) ? random_.dtype() : f32;
+    return portable_ && drawn == f64 ? i64 : drawn;
+  }
+
+  /// An operand of a product. The product's gradient is one too, and is rounded by way of the product.
+  Tensor factor(const Tensor& x) const { return portable_ ? coarse(x) : x; }
+  Tensor product(const Tensor& x) const { return differentiates_ ? factor(x) : x; }
+
   int axis(const Tensor& x) { return random_.below(std::max(x.rank(), 1)); }
   int small(int most) { return 1 + random_.below(most); }
   int64_t room(const Tensor& x) const { return std::max<int64_t>(most_ / capacity(x.shape()), 1); }
@@ -206,16 +215,20 @@ class Writer {
   }
 
   Tensor unary(const Tensor& x) {
+    if (portable_)
+      return random_.pick<Tensor (*)(const Tensor&)>({operator-, operator~, abs, floor, ceil, round, relu})(x);
     return random_.pick<Tensor (*)(const Tensor&)>({operator-, operator~, exp, log, sqrt, rsqrt, sin, cos, tanh, erf,
                                                     abs, floor, ceil, round, sigmoid, relu, relu, elu, gelu})(x);
   }
 
   Tensor binary(const Tensor& x) {
-    if (random_.one_in(20)) return pow(x, partner(x));
-    const auto apply = random_.pick<Tensor (*)(const Operand&, const Operand&)>(
-        {operator+, operator+, operator+, operator-, operator-, operator*, operator*, operator*, operator/, operator%
-         ,
-         operator<, operator>=, operator==, operator&, operator|, operator^, floor_div, maximum, minimum});
+    if (!portable_ && random_.one_in(20)) return pow(x, partner(x));
+    using Function = Tensor (*)(const Operand&, const Operand&);
+    const Function divide = portable_ ? Function(floor_div) : Function(operator/);
+    const auto apply =
+        random_.pick<Function>({operator+, operator+, operator+, operator-, operator-, operator*, operator*, operator*,
+                                divide, operator%, operator<, operator>=, operator==, operator&, operator|, operator^,
+                                floor_div, maximum, minimum});
     const Operand other = random_.one_in(4) ? Operand(random_.between(-1, 3)) : Operand(partner(x));
     return random_.one_in(2) ? apply(x, other) : apply(other, x);
   }
@@ -227,8 +240,9 @@ class Writer {
 
   /// Often combined with its own operand again, as a norm is.
   Tensor reduce(const Tensor& x) {
-    const auto apply = random_.pick<Tensor (*)(const Tensor&, const Axes&, bool)>(
-        {sum, sum, sum, prod, mean, max, min, var, logsumexp});
+    using Function = Tensor (*)(const Tensor&, const Axes&, bool);
+    const Function apply = portable_ ? random_.pick<Function>({sum, sum, max, min})
+                                     : random_.pick<Function>({sum, sum, sum, prod, mean, max, min, var, logsumexp});
     const std::vector<int> over = axes(x, random_.pick({1, 1, 1, 2, 2, 5}));
     return random_.one_in(3) ? x - apply(x, over, true) : apply(x, over, random_.one_in(2));
   }
@@ -239,21 +253,24 @@ class Writer {
   }
 
   Tensor normalize(const Tensor& x) {
+    if (portable_) return x - max(x, axis(x), true);
     if (random_.one_in(3)) return layer_norm(x);
     return random_.one_in(2) ? softmax(x, axis(x)) : log_softmax(x, axis(x));
   }
 
   Tensor matmul(const Tensor& given) {
-    const Tensor x = given.rank() == 0 ? given.reshape({1}) : given;
-    if (x.rank() >= 2 && greatest(x.size(-2)) <= 100 && random_.one_in(6)) return mind::matmul(x, x.transpose(-1, -2));
+    const Tensor x = factor(given.rank() == 0 ? given.reshape({1}) : given);
+    if (x.rank() >= 2 && greatest(x.size(-2)) <= 100 && random_.one_in(6)) {
+      return product(mind::matmul(x, x.transpose(-1, -2)));
+    }
     const bool left = random_.one_in(2);
     const Dim depth = x.size(left || x.rank() == 1 ? -1 : -2);
     const int64_t length = std::max<int64_t>(greatest(depth), 1);
     const Dim other = extent(std::min({room(x) * length, room(x) * 100, std::max<int64_t>(2 * most_ / length, 1)}));
     Dims dims = left ? Dims{depth, other} : Dims{other, depth};
     if (x.rank() > 2 && random_.one_in(2)) dims.insert(dims.begin(), x.size(-3));
-    const Tensor y = matrices(random_.one_in(8) ? Dims{depth} : dims, x.dtype());
-    return left ? mind::matmul(x, y) : mind::matmul(y, x);
+    const Tensor y = factor(matrices(random_.one_in(8) ? Dims{depth} : dims, x.dtype()));
+    return product(left ? mind::matmul(x, y) : mind::matmul(y, x));
   }
 
   Tensor conv2d(const Tensor& given) {
@@ -262,13 +279,13 @@ class Writer {
     const Dims dims{groups * random_.pick({1, 2, 3, 8, 17}), x.size(1) / groups, small(3), small(3)};
     const ConvOptions options{{small(2), small(3)}, {random_.below(3), random_.below(2)}, {1, small(2)}, groups};
     if (capacity(dims) > most_) throw ShapeError("too many weights");
-    return mind::conv2d(x, fresh(dims, x.dtype()), options);
+    return product(mind::conv2d(factor(x), factor(fresh(dims, x.dtype())), options));
   }
 
   Tensor pool(const Tensor& x) {
     const Axes kernel{small(3), small(3)};
     const PoolOptions options{random_.one_in(2) ? kernel : Axes{small(2), small(3)}, {0, kernel[1] / 2}};
-    return random_.one_in(3) ? avg_pool2d(x, kernel, options) : max_pool2d(x, kernel, options);
+    return !portable_ && random_.one_in(3) ? avg_pool2d(x, kernel, options) : max_pool2d(x, kernel, options);
   }
 
   Tensor indices_into(const Tensor& x, int along, bool list) {
@@ -319,6 +336,7 @@ class Writer {
     return mind::recompute([&] { return detour(x); });
   }
 
+  bool portable_;
   Random random_;
   int64_t most_;
   int edge_odds_;
@@ -330,9 +348,11 @@ class Writer {
 
 }  // namespace
 
-Program random_program(uint64_t seed, const Tensors& arguments, int64_t most_elements) {
-  return Writer(seed, arguments, most_elements).write();
+Program random_program(uint64_t seed, const Tensors& arguments, int64_t most_elements, Steps steps) {
+  return Writer(seed, arguments, most_elements, steps).write();
 }
+
+Tensor coarse(const Tensor& x) { return x.dtype() == f32 ? x.cast(bf16).cast(f32) : x; }
 
 int64_t random_extent(Random& random, int64_t most) {
   if (random.one_in(60)) return 0;

@@ -18,9 +18,17 @@ struct Program {
   std::string listing;
 };
 
+/// `portable` ones give the same bits without f64, a fused multiply-add, exact division, or floats that are not normal.
+/// Any other could turn an error in the last place into a large one, by a comparison or a cancellation.
+enum class Steps : uint8_t { any, portable };
+
 /// The same for the same seed, in any runtime. It starts from `arguments`, if there are any, and reuses their symbolic
 /// extents. No value has more than `most_elements`.
-Program random_program(uint64_t seed, const Tensors& arguments = {}, int64_t most_elements = 150'000);
+Program random_program(uint64_t seed, const Tensors& arguments = {}, int64_t most_elements = 150'000,
+                       Steps steps = Steps::any);
+
+/// Has so few bits that its product with another is exact.
+Tensor coarse(const Tensor& x);
 
 /// Mostly small; otherwise beside one of the seams at which kernels change their form.
 int64_t random_extent(Random& random, int64_t most);

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 #include <iomanip>
 #include <limits>
 #include <ostream>
@@ -52,12 +53,28 @@ std::string printed(const T& value) {
   return stream.str();
 }
 
-/// Host data, uniform in [low, high), which the compiler can know nothing about.
+inline mind::DType widest_float() { return mind::zeros({}).device().widest_float(); }
+/// Whether the default device is WebGPU, which has no f64, and whose floats are held to a tolerance.
+inline bool is_approximate() { return widest_float() != mind::f64; }
+
+/// For skipping a test case, which is decided before any device may be opened.
+inline bool webgpu_is_chosen() {
+  const char* name = std::getenv("MIND_DEVICE");  // NOLINT(concurrency-mt-unsafe)
+  return name != nullptr && std::string(name).starts_with("webgpu");
+}
+
+/// In the widest float.
+inline mind::Tensor precise(const std::vector<double>& data, const mind::Shape& shape = {-1}) {
+  return is_approximate() ? mind::tensor(std::vector<float>(data.begin(), data.end()), shape)
+                          : mind::tensor(data, shape);
+}
+
+/// Host data in the widest float, uniform in [low, high), which the compiler can know nothing about.
 inline mind::Tensor sample(const mind::Shape& shape, unsigned seed, double low = -1, double high = 1) {
   std::mt19937 generator(seed);
   std::vector<double> data(mind::zeros(shape).numel());
   for (double& value : data) value = low + (high - low) * 0x1p-32 * static_cast<double>(generator());
-  return mind::tensor(data, shape);
+  return precise(data, shape);
 }
 
 inline mind::Tensor sample_f32(const mind::Shape& shape, unsigned seed) {
@@ -70,6 +87,14 @@ inline uint64_t kernels_for(const mind::Tensor& result) {
   const uint64_t before = stats().kernels_launched;
   result.realize();
   return stats().kernels_launched - before;
+}
+
+/// What the default device computed. It must be the interpreter's bits, but on WebGPU only as near as numerics.md says.
+inline Values within_contract(const mind::Tensor& result) {
+  using namespace mind;
+  const DType dtype = result.dtype();
+  const double rounding = dtype >= f32 ? 1e-5 : dtype == f16 ? 0x1p-10 : dtype == bf16 ? 0x1p-7 : 0;
+  return {result.to_vector<double>(), result.device().widest_float() == f64 ? 0 : rounding};
 }
 
 inline mind::RuntimeConfig interpreter() { return {.device = "cpu", .cpu_backend = "interp"}; }
@@ -92,5 +117,8 @@ inline void on_each_backend(void (*test)()) {
 
 /// A test case that runs on the default device, and again on the interpreter.
 #define BACKEND_TEST(name) MIND_BACKEND_TEST_AS(DOCTEST_ANONYMOUS(backend_test_), name)
+
+/// After a test case's name and a `*`.
+#define NEEDS_F64 doctest::skip(checks::webgpu_is_chosen())
 
 #define CHECK_FAILS(expression, type, part) CHECK_THROWS_WITH_AS((void)(expression), doctest::Contains(part), type)

@@ -141,7 +141,7 @@ TEST_CASE("cond: bad arguments throw, and assign nothing") {
   CHECK_FAILS(cond(x > 0, same, same), ShapeError, "one element, not [2]");
   CHECK_FAILS(cond(x[0], same, same), DTypeError, "must be bool");
   CHECK_FAILS(cond(yes, assigning, same), ShapeError, "result 0 is [] in one branch and [2] in the other");
-  CHECK_FAILS(cond(yes, same, [&] { return x.cast(f64); }), DTypeError, "f32 != f64");
+  CHECK_FAILS(cond(yes, same, [&] { return x.cast(f16); }), DTypeError, "f32 != f16");
   CHECK_FAILS(
       cond(yes, [&] { return std::vector{x}; }, [&] { return std::vector{x, x}; }), ShapeError, "numbers of tensors");
   CHECK(values(x) == exactly({1, 2}));

@@ -124,7 +124,8 @@ TEST_CASE("counts: a new extent of a dynamic axis compiles nothing") {
   const auto f = jit([&](Tensor x) { return mean(softmax(matmul(x, w)), 0); }, {.dynamic = {{.max = 5000}}});
   f(sample_f32({3, 8}, 2));
   const uint64_t compiled = stats().kernels_compiled;
-  for (const int rows : {1, 64, 1031, 5000}) CHECK(values(sum(f(sample_f32({rows, 8}, 2)).cast(f64))) == near({1}));
+  for (const int rows : {1, 64, 1031, 5000})
+    CHECK(values(sum(f(sample_f32({rows, 8}, 2)).cast(widest_float()))) == near({1}));
   CHECK(stats().kernels_compiled <= compiled + 1);  // the sum
 }
 

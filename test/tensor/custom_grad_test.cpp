@@ -66,7 +66,7 @@ TEST_CASE("custom_grad: a backward function that is wrong throws") {
   CHECK_FAILS(with([](const Tensor&) { return Tensors{}; }), ShapeError, "0 gradients for 1 inputs");
   CHECK_FAILS(with([](const Tensor& g) { return Tensors{g[0]}; }), ShapeError,
               "gradient 0 is [], but its input is [2]");
-  CHECK_FAILS(with([](const Tensor& g) { return Tensors{g.cast(f64)}; }), DTypeError, "f64 != f32");
+  CHECK_FAILS(with([](const Tensor& g) { return Tensors{g.cast(f16)}; }), DTypeError, "f16 != f32");
   CHECK_FAILS(with([](const Tensor& g) { return Tensors{g * g[0].item<float>()}; }), Error, "cannot be read");
   CHECK_FAILS(with([](const Tensor& g) { return Tensors{g * g.to_vector<float>()[0]}; }), Error, "cannot be read");
   CHECK_FAILS(with([&](const Tensor& g) { return seen.assign(g), Tensors{g}; }), Error, "cannot assign");

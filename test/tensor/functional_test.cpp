@@ -158,7 +158,7 @@ TEST_CASE("functional: mistakes throw at the call") {
   const Tensor x = zeros({2, 3}), signal = zeros({2, 4, 5}), row = zeros({3}), labels = zeros({2}, i64);
   CHECK_FAILS(linear(x, zeros({3, 4})), ShapeError, "transpose the weight?");
   CHECK_FAILS(linear(x, x, row), ShapeError, "linear: the bias must be [2] for the input [2, 3], not [3]");
-  CHECK_FAILS(linear(x, x, zeros({2}, f64)), DTypeError, "linear");
+  CHECK_FAILS(linear(x, x, zeros({2}, f16)), DTypeError, "linear");
   CHECK_FAILS(embedding(x, labels), DTypeError, "indices come first");
   CHECK_FAILS(embedding(labels, x, {.padding_idx = 2}), IndexError, "padding_idx");
   CHECK_FAILS(dropout2d(x, 0.5), ShapeError, "dropout2d");

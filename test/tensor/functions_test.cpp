@@ -84,7 +84,7 @@ TEST_CASE("functions: edges") {
   CHECK(var(ones({2, 3}), 1, true).shape() == Shape{2, 1});
   CHECK(stddev(ones({2, 3}), {.keepdim = true}).shape() == Shape{1, 1});
 
-  CHECK(equal(x, x.cast(f64)));
+  CHECK(equal(x, x.cast(widest_float())));
   CHECK(!equal(x, x + 1));
   CHECK(!equal(ones({2}), ones({1, 2})));
   CHECK(!equal(tensor(not_a_number), tensor(not_a_number)));
@@ -192,13 +192,14 @@ TEST_CASE("functions: symbolic extents give the bits of static ones") {
   };
   const auto traced = jit(function, {.dynamic = {{.max = 600}}});
   for (const int length : {1, 5, 300}) {
-    const Tensors found = traced(sample({length, 2}, 1));
+    const Tensor x = sample({length, 2}, 1);
+    const Tensors found = traced(x);
     const Runtime runtime(interpreter());
-    const Tensors expected = function(sample({length, 2}, 1));
+    const Tensors expected = function(x.to("cpu"));
     for (size_t i = 0; i < found.size(); ++i) {
       INFO("length ", length, ", result ", i);
       CHECK(found[i].shape() == expected[i].shape());
-      CHECK(values(found[i]) == values(expected[i]));
+      CHECK(within_contract(found[i]) == values(expected[i]));
     }
   }
 }

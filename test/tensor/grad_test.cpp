@@ -188,8 +188,8 @@ BACKEND_TEST("grad: at ties and kinks, as in PyTorch") {
   CHECK(slope(max_pool2d(x.reshape({1, 3}), {1, 3})) == exactly({1, 0, 0}));
   CHECK(slope(pow(x, 0)) == exactly({0, 0, 0}));
   CHECK(slope(elu(x + 1000) + sigmoid(x - 1000)) == exactly({1, 1, 1}));
-  CHECK(slope(x.cast(f64) * 2 + x.cast(bf16) + x.cast(i32)) == exactly({3, 3, 3}));
-  CHECK(grad(sum(x.cast(f64)), x).dtype() == f32);
+  CHECK(slope(x.cast(widest_float()) * 2 + x.cast(bf16) + x.cast(i32)) == exactly({3, 3, 3}));
+  CHECK(grad(sum(x.cast(is_approximate() ? f16 : f64)), x).dtype() == f32);
 }
 
 TEST_CASE("grad: a network's gradients are the same compiled as interpreted") {
@@ -201,7 +201,7 @@ TEST_CASE("grad: a network's gradients are the same compiled as interpreted") {
     const Tensor logits = matmul(rows, take(table, tensor({4, 0, 4, 1})).transpose(0, 1));
     std::vector<Tensor> all = grad(cross_entropy(logits, tensor({0, 3, 1})), {filters, table, image});
     for (Tensor& gradient : all) gradient = gradient.reshape({-1});
-    return values(concat(all));
+    return within_contract(concat(all));
   };
   const Values compiled = gradients();
   const Runtime runtime(interpreter());

@@ -34,7 +34,7 @@ BACKEND_TEST("scatter: bad indices and shapes throw") {
   CHECK_FAILS(scatter(x, 1, tensor({0}), one), ShapeError, "same number of axes");
   CHECK_FAILS(scatter(x, 1, tensor({{0, 1}}), one), ShapeError, "larger than [1, 1]");
   CHECK_FAILS(scatter(x, 1, one, one), DTypeError, "must be integers");
-  CHECK_FAILS(scatter_add(x, 1, tensor({{0}}), one.cast(f64)), DTypeError, "dtypes differ");
+  CHECK_FAILS(scatter_add(x, 1, tensor({{0}}), one.cast(f16)), DTypeError, "dtypes differ");
   CHECK_FAILS(index_copy(x, 0, tensor({0}), one), ShapeError, "a slice of [2, 3]");
   CHECK_FAILS(jit([](const Tensor& y) { return nonzero(y); })(x), TraceError, "depends on data");
   CHECK(nonzero(x).shape() == Shape{0, 2});

@@ -201,7 +201,7 @@ BACKEND_TEST("jit: dynamic axes") {
     const std::vector<Tensor> expected = plain(sample_f32({rows, 5}, rows), arange(rows) % 3);
     for (size_t i = 0; i < found.size(); ++i) {
       CHECK(found[i].shape() == expected[i].shape());
-      CHECK(values(found[i]) == values(expected[i]));
+      CHECK(within_contract(found[i]) == values(expected[i]));
     }
   }
   CHECK(traces == 1);
@@ -244,7 +244,7 @@ TEST_CASE("jit: threads that assign one capture lose no update") {
 
 TEST_CASE("jit: threads draw from one stream") {
   const Runtime runtime({.seed = 3});
-  const auto draw = jit([] { return rand({}, f64); });
+  const auto draw = jit([] { return rand({}, widest_float()); });
   std::vector<double> expected(200), found(200);
   for (double& value : expected) value = draw().item<double>();
   manual_seed(3);

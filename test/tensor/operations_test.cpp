@@ -94,15 +94,15 @@ BACKEND_TEST("operations: creation") {
   CHECK(tensor(INT64_MAX).item<int64_t>() == INT64_MAX);
   CHECK(tensor(UINT64_MAX).item<uint64_t>() == UINT64_MAX);
   CHECK(values(concat({zeros({1}), ones({1}), full({2}, 2.5), arange(3, f32)})) == exactly({0, 1, 2.5, 2.5, 0, 1, 2}));
-  CHECK(full({}, 0.1, f64).item<double>() == 0.1);
+  if (!is_approximate()) CHECK(full({}, 0.1, f64).item<double>() == 0.1);
   CHECK(full({}, -1, u8).item<int>() == 255);
   CHECK(arange(0).to_vector<int>().empty());
 }
 
 BACKEND_TEST("operations: functions of one tensor") {
   const std::vector<double> points{-inf, -100, -2.5, -1.5, -0.25, -0., 0, 0x1p-20, 0.5, 1, 2.5, 7.75, 80, inf, NAN};
-  for (const DType dtype : {f32, f64}) {
-    const Tensor x = tensor(points, {-1}).cast(dtype).realize();
+  for (const DType dtype : {f32, widest_float()}) {
+    const Tensor x = precise(points).cast(dtype).realize();
     std::vector<Tensor> results;
     for (const Function& function : functions) results.push_back(function.ours(x));
     realize(results);
@@ -286,7 +286,7 @@ BACKEND_TEST("operations: random numbers") {
 TEST_CASE("operations: a draw depends on the seed and on program order, not on the backend or the order of reads") {
   const Runtime runtime({.seed = 11});
   const Tensor first = randn({9}), second = randn({9});
-  const Values later = values(second), earlier = values(first);
+  const Values later = within_contract(second), earlier = within_contract(first);
   const Runtime other(interpreter());
   CHECK(values(randn({9})) != earlier);
   manual_seed(11);

@@ -12,7 +12,7 @@ template <class Optimizer, class Options>
 void check_descent(const Options& options, const std::vector<double>& expected) {
   std::vector<Values> ends;
   for (const bool traced : {false, true}) {
-    const Tensor w = param(tensor(std::vector{1., -2., 0.5}, {3})), slope = tensor(std::vector{1., 2., -3.}, {3});
+    const Tensor w = param(precise({1, -2, 0.5})), slope = precise({1, 2, -3});
     Optimizer optimizer({w}, options);
     std::function<void()> step = [&] { optimizer.step(sum(w * w * w + slope * w)); };
     if (traced) step = jit(step);
@@ -21,7 +21,7 @@ void check_descent(const Options& options, const std::vector<double>& expected) 
     step(), step();
     ends.push_back(values(w));
   }
-  CHECK(ends[0] == near(expected, 1e-13));
+  CHECK(ends[0] == near(expected, is_approximate() ? 1e-5 : 1e-13));
   CHECK(ends[1] == ends[0]);
 }
 

@@ -33,8 +33,8 @@ TEST_CASE("print: scalars") {
   CHECK(printed(tensor(2.0)) == "2.0");
   CHECK(printed(tensor(1 / 3.)) == "0.33333334");
   CHECK(printed(tensor(1e-7)) == "1e-07");
-  CHECK(printed(doubles({1 / 3.})[0]) == "0.3333333333333333");
-  CHECK(printed(doubles({1e20})[0]) == "1e+20");
+  CHECK(printed(tensor(std::vector{1 / 3.}, {})) == "0.3333333333333333");
+  CHECK(printed(tensor(std::vector{1e20}, {})) == "1e+20");
   CHECK(printed(tensor(-7)) == "-7");
   CHECK(printed(tensor(UINT64_MAX)) == "18446744073709551615");
   CHECK(printed(tensor(true)) == "True");

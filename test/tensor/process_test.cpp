@@ -118,8 +118,10 @@ TEST_CASE("process: fork and exit") {
   const Children children;
   CHECK(children.run("fork", {"MIND_THREADS=4"}) == "0 8192");
   // NVIDIA's driver ends before the destructors of statics that are older than it.
-  const std::string last_words =
-      zeros({}).device() == "cpu" ? "[16385.]" : "the CUDA driver has shut down, as the process is exiting";
+  const std::string last_words = zeros({}).device() == "cpu"
+                                     ? "[16385.]"
+                                     : std::string(is_approximate() ? "the WebGPU" : "the CUDA") +
+                                           " driver has shut down, as the process is exiting";
   CHECK(children.run("exit", {"MIND_THREADS=4"}) == last_words);
 }
 
@@ -157,6 +159,7 @@ TEST_CASE("process: bad settings throw, naming the value") {
     CHECK(contains(output, "'" + setting.substr(setting.find('=') + 1) + "'"));
   }
   CHECK(contains(children.run("compute", {"MIND_DEVICE=cuda", "CUDA_VISIBLE_DEVICES="}), "DeviceError"));
+  CHECK(contains(children.run("compute", {"MIND_DEVICE=webgpu", "MIND_WGPU_LIBRARY=/nonexistent"}), "install version"));
 }
 
 TEST_CASE("process: without a compiler, the C backend says so and the interpreter works") {

@@ -46,7 +46,7 @@ TEST_CASE("Shaped: is checked when it is made, and wherever dyn meets a number")
   CHECK_FAILS(pair[0].assign(pair[1]), Error, "assign_slice");
 }
 
-TEST_CASE("Shaped: elementwise results broadcast and promote") {
+TEST_CASE("Shaped: elementwise results broadcast and promote" * NEEDS_F64) {
   const auto x = data<dyn, 3>({2, 3});
   const auto counts = data<4, 1, 1>().cast<int32_t>();
   CHECK(is<float, 4, dyn, 3>(x * counts));
@@ -67,7 +67,7 @@ TEST_CASE("Shaped: elementwise results broadcast and promote") {
   CHECK(is_plain(tril(x)));
 }
 
-TEST_CASE("Shaped: its promotion is that of Tensors, for every pair of dtypes") {
+TEST_CASE("Shaped: its promotion is that of Tensors, for every pair of dtypes" * NEEDS_F64) {
   using namespace detail::shaped;
   for (int i = 0; i < 15 * 15; ++i) {
     const auto a = static_cast<DType>(i / 15), b = static_cast<DType>(i % 15);
@@ -80,7 +80,7 @@ TEST_CASE("Shaped: its promotion is that of Tensors, for every pair of dtypes") 
   }
 }
 
-TEST_CASE("Shaped: shapes follow through views, reductions and layers") {
+TEST_CASE("Shaped: shapes follow through views, reductions and layers" * NEEDS_F64) {
   const auto x = data<dyn, 4, 6>({2, 4, 6});
   CHECK(is<float, dyn, 24>(x.reshape<dyn, 24>()));
   CHECK(x.reshape<dyn, dyn, 2>(x.size(0)).shape() == Shape{2, 12, 2});

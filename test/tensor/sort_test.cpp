@@ -161,7 +161,7 @@ TEST_CASE("draws: each follows its distribution") {
   CHECK(follows(randint(INT64_MIN, INT64_MAX, {trials}) < 0, {1, 1}));
   CHECK(follows(bernoulli(full({trials}, 0.25, bf16)), {3, 1}));
   CHECK(follows(bernoulli(ones({trials})), {0, 1}));
-  CHECK(follows(rand_like(zeros({trials}, i32), f64) < 0.1, {9, 1}));
+  CHECK(follows(rand_like(zeros({trials}, i32), widest_float()) < 0.1, {9, 1}));
   CHECK(follows(normal(3, 2, {trials}) > 5, {0.8413, 0.1587}));
   CHECK(follows(normal(full({trials}, 3), 2) > 5, {0.8413, 0.1587}));
   CHECK(follows(randn_like(zeros({trials})) < -1, {0.8413, 0.1587}));

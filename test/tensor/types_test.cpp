@@ -42,7 +42,7 @@ TEST_CASE("types: of literals") {
   CHECK(tensor(std::vector<uint16_t>{1}, {}).dtype() == u16);
 }
 
-TEST_CASE("types: two tensors promote as in PyTorch") {
+TEST_CASE("types: two tensors promote as in PyTorch" * NEEDS_F64) {
   const std::array<DType, 3> table[] = {{bool_, u8, u8}, {u8, i8, i16},   {u8, i16, i16},   {i32, i64, i64},
                                         {u32, i32, i64}, {i64, f16, f16}, {f16, bf16, f32}, {bf16, f32, f32},
                                         {f32, f64, f64}, {u8, u16, u16}};
@@ -53,7 +53,7 @@ TEST_CASE("types: two tensors promote as in PyTorch") {
   }
 }
 
-TEST_CASE("types: numbers and scalar tensors count only if they are of a higher kind") {
+TEST_CASE("types: numbers and scalar tensors count only if they are of a higher kind" * NEEDS_F64) {
   CHECK((ones({1}, f16) * 2.5).dtype() == f16);
   CHECK((ones({1}, f16) * ones({}, f64)).dtype() == f16);
   CHECK((ones({1}, u8) + 1).dtype() == u8);
@@ -77,7 +77,7 @@ TEST_CASE("types: of functions and reductions") {
 }
 
 BACKEND_TEST("types: a number keeps its precision") {
-  CHECK((ones({}, f64) * 0.1).item<double>() == 0.1);
+  if (!is_approximate()) CHECK((ones({}, f64) * 0.1).item<double>() == 0.1);
   CHECK((zeros({}, i64) + INT64_MAX).item<int64_t>() == INT64_MAX);
   CHECK((full({}, 0.125, f16) * 131072).item<float>() == 16384);
   CHECK((full({}, 200, u8) + 100).item<int>() == 44);
