@@ -1,8 +1,8 @@
 #include "modules/boundary.h"
 
 #include <llvm/Support/ErrorHandling.h>
-#include <llvm/Support/PrettyStackTrace.h>
 
+#include <future>
 #include <mutex>
 #include <stdexcept>
 
@@ -32,13 +32,11 @@ bool answer(MindSink sink, const std::function<std::string()>& work) noexcept {
     llvm::install_fatal_error_handler(abandon);
     llvm::install_bad_alloc_error_handler(abandon);
   });
-  const void* frames = llvm::SavePrettyStackState();
   try {
-    send(sink, work());
+    // A new thread, as this one's thread-local objects are gone once the process exits, and a fatal error spoils them.
+    send(sink, std::async(std::launch::async, work).get());
     return true;
   } catch (const std::exception& error) {
-    abandoning = false;
-    llvm::RestorePrettyStackState(frames);
     send(sink, error.what());
     return false;
   }
