@@ -8,13 +8,14 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from . import ours, peers, report
+from . import backends, ours, peers, report
 from .protocol import EPOCHS, Request, Result
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
     parser.add_argument("--device", choices=peers.BY_DEVICE, default="cpu", help="where everything runs")
+    parser.add_argument("--backends", action="store_true", help="compare the CPU backends with each other instead")
     parser.add_argument("--filter", metavar="REGEX", default=".", help="only the cases whose names contain this")
     parser.add_argument("--rounds", metavar="N", type=int, default=3, help="how often each contender runs")
     source = parser.add_mutually_exclusive_group()
@@ -26,6 +27,8 @@ def parse_arguments() -> argparse.Namespace:
     options = parser.parse_args()
     if options.rounds < 1:
         parser.error("--rounds must be at least 1")
+    if options.backends and options.device != "cpu":
+        parser.error("--backends compares those of the CPU")
     try:
         options.filter = re.compile(options.filter)
     except re.error as error:
@@ -46,14 +49,18 @@ def alternate(contenders: dict[str, Callable[[], Result]], count: int) -> report
 def compare(options: argparse.Namespace) -> str:
     binaries = (options.binaries or ours.build(options.build)).resolve()
     operations = list(filter(options.filter.search, ours.list_operations(binaries, options.device)))
-    epochs = list(filter(options.filter.search, EPOCHS))
+    epochs = list(filter(options.filter.search, backends.DEMO if options.backends else EPOCHS))
     if not operations and not epochs:
         sys.exit(f"error: no case matches '{options.filter.pattern}'")
 
     request = Request(options.device, operations, epochs, options.data)
-    contenders: dict[str, Callable[[], Result]] = {report.OURS: functools.partial(ours.measure, binaries, request)}
-    for peer in peers.BY_DEVICE[options.device]:
-        contenders[peer] = functools.partial(peers.measure, peer, request)
+    contenders: dict[str, Callable[[], Result]]
+    if options.backends:
+        contenders = {name: functools.partial(backends.measure, name, binaries, request) for name in backends.NAMES}
+    else:
+        contenders = {"MIND": functools.partial(ours.measure, binaries, request)}
+        for peer in peers.BY_DEVICE[options.device]:
+            contenders[peer] = functools.partial(peers.measure, peer, request)
     return report.render(options.device, operations + epochs, alternate(contenders, options.rounds))
 
 

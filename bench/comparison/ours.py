@@ -45,14 +45,14 @@ def version(device: str) -> str:
     return ", ".join(parts + [f"{name}={value}" for name, value in os.environ.items() if name.startswith("MIND_")])
 
 
-def time_operations(binaries: Path, request: Request) -> dict[str, float]:
+def time_operations(binaries: Path, request: Request, **settings: str) -> dict[str, float]:
     arguments = [
         f"--benchmark_filter=^({'|'.join(request.operations)})/",
         f"--benchmark_repetitions={SAMPLES}",
         f"--benchmark_min_time={SAMPLE_SECONDS}",
         "--benchmark_format=json",
     ]
-    report = json.loads(output_of(binaries / "mind_bench", arguments, MIND_DEVICE=request.device))
+    report = json.loads(output_of(binaries / "mind_bench", arguments, MIND_DEVICE=request.device, **settings))
 
     def microseconds(name: str) -> list[float]:
         return [run["real_time"] for run in report["benchmarks"] if run["name"] == f"{name}/real_time"]
@@ -71,7 +71,11 @@ def time_epochs(binaries: Path, request: Request) -> dict[str, float]:
 
 
 def output_of(program: Path, arguments: list[str], **settings: str) -> str:
+    return run(program, arguments, **settings).stdout
+
+
+def run(program: Path, arguments: list[str], **settings: str) -> subprocess.CompletedProcess[str]:
     result = subprocess.run([program, *arguments], env=os.environ | settings, capture_output=True, text=True)
     if result.returncode != 0:
         raise ChildProcessError(f"{program} exited with {result.returncode}:\n{result.stderr.strip()}")
-    return result.stdout
+    return result
