@@ -152,10 +152,13 @@ class Model {
     std::array<Bits, 3> inputs{};
     const size_t count = instruction.operands.size();
     for (size_t i = 0; i < count; ++i) operands.at(i) = words(instruction.operands[i]).data();
+    const bool needs_naturals = launch_.only_words && instruction.node.is(Op::Rem);
     Words& result = words(&instruction);
     for (size_t start = 0; start < result.size(); start += count_) {
       for (const int thread : active) {
         for (size_t i = 0; i < count; ++i) inputs[i] = operands[i][start + thread];
+        require(!needs_naturals || int64_t(inputs[0] | inputs[1]) >= 0, "a remainder has a negative operand",
+                instruction);
         result[start + thread] = found->second(inputs)[0];
       }
     }
@@ -308,6 +311,7 @@ void run_kernel(const UOp& body, const Target& target, const exec::Optimizer& op
   CHECK((target.has_shuffles || find_all(lowered, Op::Shuffle).empty()));
   CHECK((!target.only_words || std::ranges::all_of(topological_order(lowered), fits_a_word)));
   CHECK((target.exact_floats || std::ranges::none_of(topological_order(lowered), trusts_floats)));
+  launch.only_words = target.only_words;
   run_on_model(program, launch);
 }
 

@@ -19,6 +19,8 @@ struct Launch {
   std::vector<uop::Bits> numbers;
   std::vector<int64_t> symbols;
   int subgroup_size = 1;
+  /// As on Vulkan, where the remainder of a negative number is undefined.
+  bool only_words = false;
 };
 
 void run_on_model(const codegen::Program& program, const Launch& launch);

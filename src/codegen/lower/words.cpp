@@ -36,8 +36,8 @@ UOp wrapped(const UOp& word, DType dtype) {
 
 /// Only division, right shifts and order tell signed words from unsigned ones.
 DType computed_as(Op op, DType dtype) {
-  const bool reads_sign = op == Op::Div || op == Op::Rem || op == Op::ShiftRight || op == Op::Max || op == Op::Min ||
-                          op == Op::Less || op == Op::LessEqual || is_conversion(op);
+  const bool reads_sign = op == Op::Div || op == Op::ShiftRight || op == Op::Max || op == Op::Min || op == Op::Less ||
+                          op == Op::LessEqual || is_conversion(op);
   return is_float(dtype) ? f32 : reads_sign && is_signed(dtype) ? i32 : u32;
 }
 
@@ -45,6 +45,13 @@ DType computed_as(Op op, DType dtype) {
 bool is_computed_float(const UOp& node) {
   return node.is(Op::After) ? is_computed_float(node[0])
                             : node.dtype() == f32 && (node.is(Op::Add) || node.is(Op::Fma));
+}
+
+/// Vulkan leaves the remainder of a negative number undefined, and NVIDIA's driver takes it as unsigned.
+UOp remainder_by_division(const UOp& node) {
+  if (!node.is(Op::Rem) || !is_signed(node.dtype()) || (node[0].bounds().min >= 0 && node[1].bounds().min >= 0))
+    return {};
+  return node[0] - node[0] / node[1] * node[1];
 }
 
 class WordLowering {
@@ -254,7 +261,8 @@ class WordLowering {
 }  // namespace
 
 UOp use_words(const UOp& kernel, const Target& target) {
-  return target.only_words ? rewrite(WordLowering().run(kernel), arithmetic_rules()) : kernel;
+  if (!target.only_words) return kernel;
+  return rewrite(WordLowering().run(rewrite(kernel, remainder_by_division)), arithmetic_rules());
 }
 
 }  // namespace mind::codegen
