@@ -7,20 +7,21 @@ endif()
 
 set(validation_message "Validation (Error|Warning|Performance)")
 
-# Lavapipe spends most of its time compiling, and less without LLVM's passes. Mesa's own, which regroup floats, still run.
-function(mind_add_webgpu_test name)
+function(mind_add_webgpu_test name environment)
   mind_add_gpu_test(webgpu.${name} OPTIONS ${ARGN}
-    ENVIRONMENT MIND_DEVICE=webgpu VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation GALLIVM_PERF=nopt)
+    ENVIRONMENT MIND_DEVICE=webgpu VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation ${environment})
   set_property(TEST webgpu.${name} APPEND PROPERTY FAIL_REGULAR_EXPRESSION ${validation_message})
 endfunction()
 
-mind_add_webgpu_test(device "--test-case=webgpu: *")
-mind_add_webgpu_test(tensor "--source-file=*test/tensor/*")
-mind_add_webgpu_test(fixtures "--source-file=*test/fixtures/*")
-mind_add_webgpu_test(nn "--source-file=*test/nn/*")
-mind_add_webgpu_test(random_graphs "--source-file=*/random_graphs_test.cpp")
+# For entries with many small kernels. It leaves out LLVM's passes, but not Mesa's own, which regroup floats.
+set(compile_quickly GALLIVM_PERF=nopt)
+
+mind_add_webgpu_test(device "" "--test-case=webgpu: *")
+mind_add_webgpu_test(tensor "" "--source-file=*test/tensor/*,*test/nn/*")
+mind_add_webgpu_test(fixtures ${compile_quickly} "--source-file=*test/fixtures/*")
+mind_add_webgpu_test(random_graphs ${compile_quickly} "--source-file=*/random_graphs_test.cpp")
 
 # The layers are there and heard: a program that breaks one of their rules must draw such a message.
-mind_add_webgpu_test(validation --no-skip "--test-case=program: too much workgroup memory")
+mind_add_webgpu_test(validation "" --no-skip "--test-case=program: too much workgroup memory")
 set_tests_properties(webgpu.validation PROPERTIES FAIL_REGULAR_EXPRESSION "test cases: +0 \\|"
   PASS_REGULAR_EXPRESSION ${validation_message})

@@ -12,6 +12,9 @@ namespace {
 
 Steps steps() { return checks::webgpu_is_chosen() ? Steps::portable : Steps::any; }
 
+/// Lavapipe is slow to compile. The model in codegen/words_test.cpp runs more of the same lowering.
+int seeds(int usual) { return checks::webgpu_is_chosen() ? usual / 2 : usual; }
+
 RuntimeConfig compiled(uint64_t seed) {
   const bool gcc = seed % 5 == 4 && support::find_program("gcc");
   return {.max_threads = Random(seed).pick({1, 2, 3, 7}), .c_compiler = gcc ? "gcc" : ""};
@@ -110,22 +113,23 @@ void check_rows(Random& random, std::vector<int64_t> shape, const std::function<
 }
 
 TEST_CASE("random graphs equal the interpreter") {
-  for_each_seed(60, [](uint64_t seed) {
+  for_each_seed(seeds(60), [](uint64_t seed) {
     check_against_interpreter(seed, [=] { return random_program(seed, {}, 150'000, steps()); });
   });
 }
 
 TEST_CASE("random graphs with a symbolic extent equal the interpreter") {
-  for_each_seed(20,
+  for_each_seed(seeds(20),
                 [](uint64_t seed) { check_against_interpreter(seed, [=] { return call_at_several_extents(seed); }); });
 }
 
 TEST_CASE("random assignments equal the interpreter") {
-  for_each_seed(8, [](uint64_t seed) { check_against_interpreter(seed, [=] { return assign_repeatedly(seed); }); });
+  for_each_seed(seeds(8),
+                [](uint64_t seed) { check_against_interpreter(seed, [=] { return assign_repeatedly(seed); }); });
 }
 
 TEST_CASE("a row's result is the same in a batch of any size") {
-  for_each_seed(2, [](uint64_t seed) {
+  for_each_seed(seeds(2), [](uint64_t seed) {
     const Runtime runtime(compiled(seed));
     Random random(seed);
     // Long rows are split among cores in a small batch only.

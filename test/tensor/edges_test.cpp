@@ -174,6 +174,7 @@ struct DecimalComma : std::numpunct<char> {
 
 void check_literals(int64_t length) {
   for (const float literal : {1 + 0x1p-23F, 1e-40F, std::numeric_limits<float>::lowest(), INFINITY}) {
+    if (is_approximate() && std::fpclassify(literal) == FP_SUBNORMAL) continue;  // WGSL may flush the product
     const auto scale = [literal](Tensor x) { return x * literal; };
     const Tensor x = ones({length}).realize();
     for (const Tensor& product : {scale(x), jit(scale)(x)}) {

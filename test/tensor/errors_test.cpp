@@ -121,7 +121,7 @@ TEST_CASE("errors: limits") {
   SUBCASE("memory") {
     const Runtime runtime({.max_memory_mb = 1});
     CHECK_FAILS(ones({1 << 20}).realize(), LimitError, "max_memory_mb");
-    CHECK_FAILS(sample({1 << 18}, 1), LimitError, "max_memory_mb");
+    CHECK_FAILS(tensor(std::vector<double>(1 << 18), {-1}), LimitError, "max_memory_mb");
     CHECK(runtime.stats().bytes_in_use == 0);
     check_usable();
   }
