@@ -27,7 +27,7 @@ set_source_files_properties(layers_test.cpp fixtures/fixtures.cpp
   PROPERTIES COMPILE_DEFINITIONS MIND_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 if(doctest_VERSION VERSION_LESS 2.4.9)
   target_compile_options(mind_tests PRIVATE -include ${PROJECT_SOURCE_DIR}/cmake/doctest_contains.h)
-  set_source_files_properties(main.cpp PROPERTIES COMPILE_DEFINITIONS DOCTEST_CONFIG_IMPLEMENT_WITH_MAIN=)
+  set_source_files_properties(main.cpp PROPERTIES COMPILE_DEFINITIONS DOCTEST_CONFIG_IMPLEMENT=)
 endif()
 
 # One entry for each folder that holds a NAME_test.cpp, and for each such file at the top.
@@ -67,5 +67,6 @@ endif()
 get_directory_property(tests TESTS)
 set_tests_properties(${tests} PROPERTIES ENVIRONMENT MIND_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache TIMEOUT 900)
 
+include(backends.cmake)
 include(gpu.cmake)
 include(webgpu.cmake)

@@ -1,24 +1,16 @@
 # What can be checked of the GPU backends without a GPU. The entries set their own environments.
 
-function(mind_add_gpu_test name)
-  cmake_parse_arguments(PARSE_ARGV 1 test "" "" "OPTIONS;ENVIRONMENT;PROPERTIES")
-  add_test(NAME ${name} COMMAND mind_tests ${test_OPTIONS})
-  set_tests_properties(${name} PROPERTIES ${test_PROPERTIES} TIMEOUT 900
-    ENVIRONMENT "MIND_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache;${test_ENVIRONMENT}"
-    FAIL_REGULAR_EXPRESSION "test cases: +0 \\|")
-endfunction()
-
 # The operation tests run on the interpreter, and render each kernel for three GPUs. The vendors' compilers build them.
 set(rendered ${CMAKE_CURRENT_BINARY_DIR}/rendered)
 add_test(NAME gpu.clean COMMAND ${CMAKE_COMMAND} -E rm -rf ${rendered})
 set_tests_properties(gpu.clean PROPERTIES FIXTURES_SETUP gpu.clean)
-mind_add_gpu_test(gpu.render
+mind_add_run(gpu.render
   OPTIONS "--source-file=*/tensor/operations_test.cpp,*/tensor/functions_test.cpp,*/fixtures/*"
     "--source-file-exclude=*/modules_test.cpp,*/optimizers_test.cpp"
   ENVIRONMENT MIND_DEVICE=cpu MIND_CPU_BACKEND=interp MIND_TEST_RENDER_DIR=${rendered}
   PROPERTIES FIXTURES_REQUIRED gpu.clean FIXTURES_SETUP gpu.render)
 foreach(compiler ptxas nvrtc hiprtc)
-  mind_add_gpu_test(gpu.${compiler}
+  mind_add_run(gpu.${compiler}
     OPTIONS --no-skip "--test-case=rendered: ${compiler}"
     ENVIRONMENT MIND_TEST_RENDER_DIR=${rendered}
     PROPERTIES FIXTURES_REQUIRED gpu.render SKIP_REGULAR_EXPRESSION "skipped: ")
@@ -42,6 +34,6 @@ target_include_directories(hip_double PRIVATE ../src)
 target_include_directories(hip_double SYSTEM PRIVATE ${HIP_INCLUDE_DIR})
 target_link_libraries(hip_double PRIVATE mind::mind fmt::fmt-header-only ${CMAKE_DL_LIBS})
 add_dependencies(mind_tests hip_double)
-mind_add_gpu_test(gpu.hip_double
+mind_add_run(gpu.hip_double
   OPTIONS --no-skip "--test-case=hip: *,kernels: CUDA or HIP *,operations: *"
   ENVIRONMENT ROCM_PATH=${rocm} MIND_DEVICE=hip)

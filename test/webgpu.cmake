@@ -1,6 +1,6 @@
 # WebGPU runs on lavapipe under Vulkan's validation layers, and any message of theirs fails the entry.
 if(NOT MIND_WGPU_LIBRARY AND NOT DEFINED ENV{MIND_WGPU_LIBRARY})
-  add_test(NAME webgpu COMMAND ${CMAKE_COMMAND} -E echo "skipped: wgpu-native was not found")
+  add_test(NAME webgpu COMMAND ${CMAKE_COMMAND} -E echo "skipped: the backend webgpu: wgpu-native was not found")
   set_tests_properties(webgpu PROPERTIES SKIP_REGULAR_EXPRESSION "skipped: ")
   return()
 endif()
@@ -8,7 +8,7 @@ endif()
 set(validation_message "Validation (Error|Warning|Performance)")
 
 function(mind_add_webgpu_test name environment)
-  mind_add_gpu_test(webgpu.${name} OPTIONS ${ARGN}
+  mind_add_run(webgpu.${name} OPTIONS ${ARGN}
     ENVIRONMENT MIND_DEVICE=webgpu VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation ${environment})
   set_property(TEST webgpu.${name} APPEND PROPERTY FAIL_REGULAR_EXPRESSION ${validation_message})
 endfunction()
