@@ -15,7 +15,8 @@ namespace device {
 class Device;
 }
 
-/// `cpu`, `cuda`, `cuda:1`, or `gpu` for the best one present. Throws DeviceError if it is unknown or absent.
+/// `cpu`, `cuda`, `cuda:1`, `hip`, `webgpu`, a registered name, or `gpu` for the best one present. Throws DeviceError
+/// if it is unknown or absent.
 class Device {
  public:
   Device(const char* name);

@@ -56,6 +56,11 @@ hiprtcResult give_bytes(char* result, const std::string& bytes) {
   return HIPRTC_SUCCESS;
 }
 
+// Releases differ in how much of it is const.
+template <class Names>
+Names names_of(hiprtcResult (*)(hiprtcProgram, int, Names));
+using Names = decltype(names_of(hiprtcCompileProgram));
+
 }  // namespace
 
 void* load_code_object(const void* image, const char* architecture) {
@@ -70,11 +75,6 @@ void* load_code_object(const void* image, const char* architecture) {
 
 hiprtcResult hiprtcVersion(int* major, int* minor) { return give(major, *minor = 0); }
 const char* hiprtcGetErrorString(hiprtcResult /*result*/) { return "HIPRTC_ERROR"; }
-
-// Releases differ in how much of it is const.
-template <class Names>
-Names names_of(hiprtcResult (*)(hiprtcProgram, int, Names));
-using Names = decltype(names_of(hiprtcCompileProgram));
 
 hiprtcResult hiprtcCreateProgram(hiprtcProgram* program, const char* source, const char* file, int /*headers*/,
                                  Names /*texts*/, Names /*names*/) {

@@ -99,6 +99,11 @@ hipError_t destroy(Handle* handle) {
   return hipSuccess;
 }
 
+// Releases differ in whether it is const.
+template <class Source>
+Source source_of(hipError_t (*)(hipDeviceptr_t, Source, size_t, hipStream_t));
+using HostSource = decltype(source_of(hipMemcpyHtoDAsync));
+
 }  // namespace
 
 hipError_t hipInit(unsigned /*flags*/) { return hipSuccess; }
@@ -159,11 +164,6 @@ hipError_t hipFree(void* pointer) {
   std::free(pointer);
   return hipSuccess;
 }
-
-// Releases differ in whether it is const.
-template <class Source>
-Source source_of(hipError_t (*)(hipDeviceptr_t, Source, size_t, hipStream_t));
-using HostSource = decltype(source_of(hipMemcpyHtoDAsync));
 
 hipError_t hipMemcpyHtoDAsync(hipDeviceptr_t to, HostSource from, size_t bytes, hipStream_t stream) {
   return enqueue_copy(is_on_device(to, bytes), to, from, bytes, stream);

@@ -15,8 +15,8 @@ using support::join;
 using support::text;
 
 constexpr std::string_view cuda_header =
-    R"(// Each operation rounds as written, so that every compiler and processor gives the same bits: intrinsics that name
-// their rounding are never fused. NVRTC also lets the source see whether subnormals would be flushed; nvcc doesn't.
+    R"(// Each operation rounds as written, so that every compiler and processor gives the same bits: intrinsics that
+// name their rounding are never fused. NVRTC lets the source see whether subnormals would be flushed; nvcc doesn't.
 #if __CUDA_FTZ
 #error "this kernel must not be built with --use_fast_math or --ftz=true"
 #endif

@@ -27,7 +27,8 @@ struct Driver final : gpu::Driver {
   Call<gpu::ContextHandle> set_context{this, "cuCtxSetCurrent"};
 
   Call<unsigned, LinkOption*, void**, Link*> create_link{this, "cuLinkCreate_v2"};
-  Call<Link, LinkInput, void*, size_t, const char*, unsigned, LinkOption*, void**> add_to_link{this, "cuLinkAddData_v2"};
+  Call<Link, LinkInput, void*, size_t, const char*, unsigned, LinkOption*, void**> add_to_link{this,
+                                                                                               "cuLinkAddData_v2"};
   Call<Link, void**, size_t*> complete_link{this, "cuLinkComplete"};
   Call<Link> destroy_link{this, "cuLinkDestroy"};
 };

@@ -44,7 +44,8 @@ void Driver::require_usable() const {
 void Driver::check(Result result, const char* call) const {
   if (result == Result::success) return;
   if (result == Result::out_of_memory) fail<LimitError>("{}: the GPU is out of memory", call);
-  if (result == Result::shut_down) fail<DeviceError>("the {} driver has shut down, as the process is exiting", name_of(api));
+  if (result == Result::shut_down)
+    fail<DeviceError>("the {} driver has shut down, as the process is exiting", name_of(api));
   fail<DeviceError>("{}: {}", call, describe(result));
 }
 

@@ -13,7 +13,8 @@ namespace {
 bool fits(const Grid& grid, Api api) {
   for (size_t axis = 0; axis < 3; ++axis) {
     const int64_t workgroups = grid.workgroups[axis], threads = grid.threads[axis];
-    if (std::max(workgroups, threads) > INT32_MAX || (api == Api::hip && workgroups * threads > UINT32_MAX)) return false;
+    if (std::max(workgroups, threads) > INT32_MAX || (api == Api::hip && workgroups * threads > UINT32_MAX))
+      return false;
   }
   return grid.shared_bytes <= INT32_MAX;
 }
@@ -33,7 +34,8 @@ class ModuleKernel final : public Kernel {
   }
 
   void launch(const Launch& launch) const override {
-    const Grid grid = launch.grid != nullptr ? *launch.grid : Grid{{launch.shards, 1, 1}, {workgroup_[0], workgroup_[1], 1}, 0};
+    const Grid grid =
+        launch.grid != nullptr ? *launch.grid : Grid{{launch.shards, 1, 1}, {workgroup_[0], workgroup_[1], 1}, 0};
     const auto& [workgroups, threads, shared_bytes] = grid;
     if (!fits(grid, context_.driver().api)) {
       support::fail<LimitError>("a grid of [{}] workgroups of [{}] threads is too large", support::join(workgroups),
@@ -43,8 +45,8 @@ class ModuleKernel final : public Kernel {
     parameters.reserve(launch.slots.size());
     for (const uint64_t& slot : launch.slots) parameters.push_back(const_cast<uint64_t*>(&slot));
     const ContextScope api(context_);
-    api->launch(function_, workgroups[0], workgroups[1], workgroups[2], threads[0], threads[1], threads[2], shared_bytes,
-                api.stream(), parameters.data(), nullptr);
+    api->launch(function_, workgroups[0], workgroups[1], workgroups[2], threads[0], threads[1], threads[2],
+                shared_bytes, api.stream(), parameters.data(), nullptr);
   }
 
  private:
@@ -67,7 +69,8 @@ uop::Target gpu_target(uop::Target::Language language, std::string architecture,
           .vector_bytes = 0};
 }
 
-ModuleBackend::ModuleBackend(const Context& context, uop::Target target) : context_(context), target_(std::move(target)) {
+ModuleBackend::ModuleBackend(const Context& context, uop::Target target)
+    : context_(context), target_(std::move(target)) {
   context.driver().version(&driver_version_);
 }
 
@@ -82,7 +85,8 @@ std::string ModuleBackend::compile(const Source& source) const {
 
 std::shared_ptr<const Kernel> ModuleBackend::load(const Source& source, const std::string& binary) const {
   const size_t end = binary.find('\0');
-  return std::make_shared<ModuleKernel>(context_, Code{binary.substr(0, end), binary.substr(end + 1)}, source.workgroup);
+  return std::make_shared<ModuleKernel>(context_, Code{binary.substr(0, end), binary.substr(end + 1)},
+                                        source.workgroup);
 }
 
 }  // namespace mind::device::gpu
