@@ -80,7 +80,7 @@ bool load_from_disk(const Backend& backend, const Source& source, const Digest& 
   try {
     LoadedKernels::instance().add(backend, key, backend.load(source, *binary));
     return true;
-  } catch (const DeviceError&) {
+  } catch (const Error&) {
     return false;  // If the entry isn't to blame, the fresh binary will fail too, and report it.
   }
 }

@@ -155,26 +155,29 @@ class GuestBackend final : public device::Backend {
   const uop::Target target_;
 };
 
-class Emulated final : private Guest, public StandIn {
+class Emulated final : public StandIn {
  public:
-  explicit Emulated(uop::Target::Language language)
-      : StandIn(std::make_unique<GuestBackend>(static_cast<Guest&>(*this), language)) {}
+  Emulated(std::unique_ptr<Guest> guest, uop::Target::Language language)
+      : StandIn(std::make_unique<GuestBackend>(*guest, language)), guest_(std::move(guest)) {}
 
   /// Never uses an address twice, so an upload to new memory need not wait.
   Address allocate(size_t bytes) override {
-    const Address address = guest_base + memory.size();
-    memory.append((bytes / 64 + 1) * 64, 0x55);
+    const Address address = guest_base + guest_->memory.size();
+    guest_->memory.append((bytes / 64 + 1) * 64, 0x55);
     return address;
   }
   void release(Address, size_t) noexcept override {}
   void upload(Address to, const void* from, size_t bytes) override {
-    std::memcpy(&memory[to - guest_base], from, bytes);
+    std::memcpy(&guest_->memory[to - guest_base], from, bytes);
   }
   void download(void* to, Address from, size_t bytes) override {
     synchronize();
-    std::memcpy(to, &memory[from - guest_base], bytes);
+    std::memcpy(to, &guest_->memory[from - guest_base], bytes);
   }
-  void synchronize() override { run(backend("", "").extension()); }
+  void synchronize() override { guest_->run(backend("", "").extension()); }
+
+ private:
+  const std::unique_ptr<Guest> guest_;
 };
 
 /// As all devices do, these live until the process ends.
@@ -189,6 +192,8 @@ device::Device& host_with(std::unique_ptr<device::Backend> backend) {
   return keep(std::make_unique<StandIn>(std::move(backend)));
 }
 
-device::Device& emulated_aarch64(uop::Target::Language language) { return keep(std::make_unique<Emulated>(language)); }
+device::Device& emulated_aarch64(uop::Target::Language language) {
+  return keep(std::make_unique<Emulated>(std::make_unique<Guest>(), language));
+}
 
 }  // namespace mind::property
