@@ -1,6 +1,7 @@
 // What lowering makes up for on WebGPU, checked without it.
 #include <doctest/doctest.h>
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 

@@ -1,4 +1,5 @@
 // What only WebGPU has to show. These run where MIND_DEVICE names it, beside the tests that all devices share.
+#include <algorithm>
 #include <numeric>
 
 #include "device/registry.h"

@@ -22,7 +22,7 @@ struct Adapter {
 /// Thread-safe, and never closed.
 class Connection {
  public:
-  explicit Connection(const Adapter& adapter);
+  explicit Connection(const Adapter& given);
 
   /// Throws DeviceError once the driver has given up on it, as wgpu would then end the process.
   Handle device() const;
