@@ -29,6 +29,9 @@ struct DeviceInfo {
   std::string problem = {};
 
   std::string description = {};
+  /// A GPU that its driver imitates on the CPU, and that `gpu` therefore never picks.
+  bool is_emulated = false;
+  // These three are 0 where the driver doesn't tell, as WebGPU doesn't.
   size_t memory_bytes = 0;
   /// Cores, multiprocessors or compute units.
   int processors = 0;

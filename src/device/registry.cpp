@@ -21,8 +21,8 @@ namespace {
 
 struct Family {
   std::string_view name;
-  /// Throws DeviceError, saying what to install, if the device is absent; so it
-  /// does for every number after the last device's. A listing opens all devices, so what is costly should wait for use.
+  /// Throws DeviceError, saying what to install, if the device is absent; so it does for every number after the last
+  /// device's. A listing opens all devices, so what is costly should wait for use.
   std::unique_ptr<Device> (*open)(int ordinal);
 };
 
@@ -129,6 +129,7 @@ DeviceInfo describe_device(Device& device, const std::string& c_compiler) {
   const Properties& properties = device.properties();
   DeviceInfo info{.name = device.name(),
                   .description = properties.description,
+                  .is_emulated = properties.is_emulated,
                   .memory_bytes = properties.memory_bytes,
                   .processors = properties.processors,
                   .subgroup_size = properties.subgroup_size};

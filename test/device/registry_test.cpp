@@ -119,13 +119,15 @@ TEST_CASE("registry: each device is listed with its properties, or with the reas
     }
     CHECK(Device(info.name).name() == info.name);
     CHECK((!info.description.empty() && !info.backends.empty()));
-    CHECK((info.memory_bytes > 0 && info.processors > 0 && info.subgroup_size > 0));
+    const bool tells = !info.name.starts_with("webgpu");
+    for (const bool known : {info.memory_bytes > 0, info.processors > 0, info.subgroup_size > 0}) CHECK(known == tells);
   }
   CHECK((devices[0].name == "cpu" && devices[0].backends.back().name == "interp"));
   const DeviceInfo& own = *std::ranges::find(devices, "co:1", &DeviceInfo::name);
   CHECK((own.description == "A coprocessor" && own.processors == 3 && own.backends.at(0).name == "c"));
 
-  const auto best = std::find_if(devices.begin() + 1, devices.end(), std::mem_fn(&DeviceInfo::available));
+  const auto best = std::find_if(devices.begin() + 1, devices.end(),
+                                 [](const DeviceInfo& info) { return info.available() && !info.is_emulated; });
   if (best->name.starts_with("co:") || best->description == "A coprocessor") {
     CHECK_FAILS(Device("gpu"), DeviceError, "there is no GPU [cuda: ");
   } else {

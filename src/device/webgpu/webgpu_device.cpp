@@ -26,11 +26,10 @@ struct Session {
 };
 
 Properties properties_of(const Adapter& adapter) {
-  const uop::Target target = target_of(adapter);
-  // WebGPU doesn't tell how much memory there is.
+  // WebGPU tells nothing of the hardware's size.
   return {.description = adapter.name,
-          .processors = target.processors,
-          .subgroup_size = target.subgroup_size,
+          .processors = 0,
+          .subgroup_size = 0,
           .backends = {"wgsl"},
           .is_emulated = adapter.type == software_adapter};
 }
