@@ -8,8 +8,9 @@ endif()
 set(validation_message "Validation (Error|Warning|Performance)")
 
 function(mind_add_webgpu_test name environment)
-  mind_add_run(webgpu.${name} OPTIONS ${ARGN}
+  mind_add_run(webgpu.${name} OPTIONS --backend webgpu ${ARGN}
     ENVIRONMENT MIND_DEVICE=webgpu VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation ${environment})
+  set_property(TEST webgpu.${name} PROPERTY SKIP_REGULAR_EXPRESSION "^skipped: the backend")
   set_property(TEST webgpu.${name} APPEND PROPERTY FAIL_REGULAR_EXPRESSION ${validation_message})
 endfunction()
 

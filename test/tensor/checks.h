@@ -99,8 +99,12 @@ inline Values within_contract(const mind::Tensor& result) {
 
 inline mind::RuntimeConfig interpreter() { return {.device = "cpu", .cpu_backend = "interp"}; }
 
+/// A run for a further backend leaves out what the main run has checked on the interpreter.
+inline bool repeats_on_the_interpreter = true;
+
 inline void on_each_backend(void (*test)()) {
   for (const bool interpreted : {false, true}) {
+    if (interpreted && !repeats_on_the_interpreter) return;
     CAPTURE(interpreted);
     const mind::Runtime runtime(interpreted ? interpreter() : mind::RuntimeConfig());
     test();
