@@ -99,9 +99,9 @@ hiprtcResult hiprtcCompileProgram(hiprtcProgram program, int count, Names option
   const auto source = folder.path() / "kernel.cpp", library = folder.path() / "kernel.so";
   write_file(source, translation_unit(*program));
   // It contracts where the source lets it, as HIP's compiler does by default.
-  const Outcome outcome =
-      run_program({MIND_DOUBLES_CLANG, "-std=c++17", "-O1", "-march=native", "-ffp-contract=fast-honor-pragmas",
-                   "-fno-math-errno", "-shared", "-fPIC", "-nostdlib", "-Wl,-Bsymbolic", source, "-o", library});
+  const Outcome outcome = run_program({MIND_DOUBLES_CLANG, "-std=c++17", "-O1", "-march=native", "-Xclang",
+                                       "-ffp-contract=fast-honor-pragmas", "-fno-math-errno", "-shared", "-fPIC",
+                                       "-nostdlib", "-Wl,-Bsymbolic", source, "-o", library});
   program->log = outcome.output;
   const auto bytes = read_file(library);
   if (!bytes) return HIPRTC_ERROR_COMPILATION;
