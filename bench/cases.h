@@ -13,8 +13,7 @@ using Tensors = std::vector<Tensor>;
 using Arrays = std::vector<std::vector<float>>;
 
 struct Case {
-  /// `operation/AxBxC`, from which bench/compare makes the same case for each peer.
-  std::string name;
+  std::string name = {};
   /// Each is filled from the standard normal distribution.
   std::vector<Shape> operands;
   std::function<Tensor(const Tensors&)> compute;
@@ -26,7 +25,10 @@ struct Case {
   double flops = 0;
 };
 
+/// From `operation/AxBxC`, of which bench/compare makes the same case for each peer. Throws Error if there is none.
+Case named_case(const std::string& name);
+
 /// A GPU gets larger operands, so that launching is not what is timed.
-std::vector<Case> cases(bool gpu);
+std::vector<std::string> usual_cases(bool gpu);
 
 }  // namespace mind::bench

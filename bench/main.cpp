@@ -1,4 +1,5 @@
-// Times single operations on the device that MIND_DEVICE names. It takes Google Benchmark's options.
+// Times single operations on the device that MIND_DEVICE names. It takes Google Benchmark's options, and the names
+// of any cases to run in place of the usual ones.
 #include <iostream>
 #include <memory>
 
@@ -7,12 +8,12 @@
 int main(int argc, char** argv) try {
   using namespace mind::bench;
   benchmark::Initialize(&argc, argv);
-  if (benchmark::ReportUnrecognizedArguments(argc, argv)) return 2;
 
   const std::string device = mind::zeros({}).device().name();
   const bool gpu = device != "cpu";
   benchmark::AddCustomContext("device", device);
-  for (const Case& subject : cases(gpu)) {
+  for (const std::string& name : argc > 1 ? std::vector<std::string>(argv + 1, argv + argc) : usual_cases(gpu)) {
+    const Case subject = named_case(name);
     // Waiting for a GPU takes as long as a small kernel does, so several calls share one wait.
     const auto run = [measurement = std::make_shared<Measurement>(subject, gpu ? 20 : 1)](benchmark::State& state) {
       (*measurement)(state);

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from . import backends, ours, peers, report
+from . import backends, ours, peers, report, sweep
 from .protocol import EPOCHS, Request, Result
 
 
@@ -18,6 +18,10 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--backends", action="store_true", help="compare the CPU backends with each other instead")
     parser.add_argument("--filter", metavar="REGEX", default=".", help="only the cases whose names contain this")
     parser.add_argument("--rounds", metavar="N", type=int, default=3, help="how often each contender runs")
+    chosen = parser.add_mutually_exclusive_group()
+    chosen.add_argument("--case", metavar="NAME", action="append", help="instead of the usual: matmul/33x500x70")
+    chosen.add_argument("--sweep", metavar="N", type=int, help="instead: random products, convolutions and reductions")
+    parser.add_argument("--seed", metavar="N", type=int, default=0, help="of the sweep")
     source = parser.add_mutually_exclusive_group()
     source.add_argument("--build", metavar="DIR", type=Path, default=ours.ROOT / "build-bench", help="build MIND here")
     source.add_argument("--binaries", metavar="DIR", type=Path, help="build nothing, and use this copy of bin/")
@@ -48,8 +52,11 @@ def alternate(contenders: dict[str, Callable[[], Result]], count: int) -> report
 
 def compare(options: argparse.Namespace) -> str:
     binaries = (options.binaries or ours.build(options.build)).resolve()
-    operations = list(filter(options.filter.search, ours.list_operations(binaries, options.device)))
-    epochs = list(filter(options.filter.search, backends.DEMO if options.backends else EPOCHS))
+    chosen = options.case if options.sweep is None else sweep.cases(options.sweep, options.seed)
+    names = ours.list_operations(binaries, options.device) if chosen is None else chosen
+    operations = list(filter(options.filter.search, names))
+    whole_runs = backends.DEMO if options.backends else EPOCHS
+    epochs = list(filter(options.filter.search, whole_runs)) if chosen is None else []
     if not operations and not epochs:
         sys.exit(f"error: no case matches '{options.filter.pattern}'")
 

@@ -47,7 +47,7 @@ def version(device: str) -> str:
 
 def time_operations(binaries: Path, request: Request, **settings: str) -> dict[str, float]:
     arguments = [
-        f"--benchmark_filter=^({'|'.join(request.operations)})/",
+        *request.operations,
         f"--benchmark_repetitions={SAMPLES}",
         f"--benchmark_min_time={SAMPLE_SECONDS}",
         "--benchmark_format=json",

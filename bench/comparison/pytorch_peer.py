@@ -55,9 +55,18 @@ def prepare(name: str, device: str) -> Callable[[], object]:
         case "sum", shape:
             a = normal(*shape)
             return lambda: a.sum()
-        case "conv3x3_relu", [batch, channels, height, width]:
-            a, b = normal(batch, channels, height, width), normal(channels, channels, 3, 3)
-            return lambda: functional.conv2d(a, b, padding=1).relu_()
+        case "sum_rows" | "sum_columns" as operation, shape:
+            a, axis = normal(*shape), int(operation == "sum_rows")
+            return lambda: a.sum(axis)
+        case "add", shape:
+            a, b = normal(*shape), normal(*shape)
+            return lambda: a + b
+        case "conv_relu", [batch, channels, side, filters, kernel, stride, groups]:
+            a, b = normal(batch, channels, side, side), normal(filters, channels // groups, kernel, kernel)
+            return lambda: functional.conv2d(a, b, None, stride, kernel // 2, 1, groups).relu_()
+        case "causal_attention", shape:
+            a, b, c = normal(*shape), normal(*shape), normal(*shape)
+            return lambda: functional.scaled_dot_product_attention(a, b, c, is_causal=True)
     raise ValueError(f"PyTorch has no counterpart of {name}")
 
 
