@@ -10,11 +10,11 @@
 using namespace mind;
 
 template <int64_t... extents>
-Shaped<float, extents...> of();
+Shaped<float, extents...> of();  // NOLINT(misc-use-internal-linkage): never defined
 
 // Most results are used again, which must cause no second error.
 // clang-format off
-void mistakes() {
+void mistakes() {  // NOLINT(misc-use-internal-linkage): never called
   const Shaped<float, dyn, 10> logits = relu(matmul(of<dyn, 784>(), of<EITHER(784, 256), 10>()) + of<10>());
   // fails: matmul: inner dimensions differ | 784 256
   (void)matmul(of<12, 2, 3>(), of<EITHER(12, 13), 3, 4>()).transpose<0, 2>();
