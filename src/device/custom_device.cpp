@@ -1,7 +1,6 @@
 #include "device/custom_device.h"
 
 #include <algorithm>
-#include <chrono>
 
 #include "device/allocator.h"
 #include "device/gpu/module_backend.h"
@@ -112,14 +111,6 @@ class Adapter final : public Device {
     if (bytes > 0) custom_->copy(to, from, bytes);
   }
   void synchronize() override { custom_->synchronize(); }
-
-  double time(const std::function<void()>& work) override {
-    synchronize();
-    const auto start = std::chrono::steady_clock::now();
-    work();
-    synchronize();
-    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-  }
 
   const Backend& backend(const std::string& /*name*/, const std::string& /*compiler*/) override { return backend_; }
   const Backend& source_backend(const std::string& /*compiler*/) override {

@@ -108,8 +108,8 @@ class Device {
   /// Within the device, and in the order of its launches.
   virtual void copy(Address to, Address from, size_t bytes) = 0;
   virtual void synchronize() = 0;
-  /// The seconds that the device spends on what `work` launches. Waits for it.
-  virtual double time(const std::function<void()>& work) = 0;
+  /// The seconds that the device spends on what `work` launches. Waits for it. By default, by the host's clock.
+  virtual double time(const std::function<void()>& work);
 
   /// `compiler` names the program that builds C; empty means the first of clang and cc on PATH.
   /// Throws DeviceError, listing the choices or saying what to install.

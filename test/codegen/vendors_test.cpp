@@ -9,6 +9,7 @@
 
 #include "device/cuda/nvrtc.h"
 #include "device/hip/rocm.h"
+#include "device/modules.h"
 #include "jit/observer.h"
 #include "property/case.h"
 #include "support/environment.h"
@@ -81,14 +82,12 @@ void compile_rendered(const Vendor& vendor, const std::function<std::string(cons
 }
 
 /// Returns what the program wrote.
-std::string run_tool(std::vector<std::string> command, const Source& source, const Vendor& vendor) {
+std::string output_of(std::vector<std::string> command, const Source& source, const Vendor& vendor) {
   const support::TemporaryDirectory folder;
   const fs::path input = folder.path() / (source.name + vendor.extension), output = folder.path() / "output";
   support::write_file(input, source.text);
-  command[0] = support::find_program(command[0]).value();
   command.insert(command.end(), {input, "-o", output});
-  const support::Outcome outcome = support::run_program(command);
-  REQUIRE_MESSAGE(outcome.status == 0, outcome.output);
+  checks::run_tool(std::move(command));
   return support::read_file(output).value();
 }
 
@@ -113,15 +112,9 @@ bool is_present(const std::function<void()>& open) {
   }
 }
 
-bool has_program(const std::string& name) {
-  return is_present([&] {
-    if (!support::find_program(name)) throw DeviceError(name + " is not on PATH");
-  });
-}
-
 TEST_CASE("rendered: ptxas" * doctest::skip()) {
-  if (!has_program("ptxas")) return;
-  compile_rendered(ptx, [](const Source& batch) { return run_tool({"ptxas", "-arch=sm_90", "-O0"}, batch, ptx); });
+  if (!checks::has_programs({"ptxas"})) return;
+  compile_rendered(ptx, [](const Source& batch) { return output_of({"ptxas", "-arch=sm_90", "-O0"}, batch, ptx); });
 }
 
 TEST_CASE("rendered: nvrtc" * doctest::skip()) {
@@ -162,16 +155,16 @@ TEST_CASE("CUDA source forbids contraction by itself, refuses to flush subnormal
 }
 
 TEST_CASE("nvcc accepts CUDA source as it is") {
-  if (!has_program("nvcc")) return;
+  if (!checks::has_programs({"nvcc"})) return;
   const Source source = kernel_of(cuda, product);
-  const std::string code = run_tool({"nvcc", "-ptx", "-Werror=all-warnings"}, source, cuda);
+  const std::string code = output_of({"nvcc", "-ptx", "-Werror=all-warnings"}, source, cuda);
   CHECK((has(code, source.name.c_str()) && has(code, "ld.shared.v4")));
 }
 
 TEST_CASE("hipcc accepts HIP source as it is, and neither contracts nor approximates") {
-  if (!has_program("hipcc")) return;
+  if (!checks::has_programs({"hipcc"})) return;
   const auto compile = [](const Source& source) {
-    return run_tool({"hipcc", "--offload-arch=gfx90a", "--cuda-device-only", "-S"}, source, hip);
+    return output_of({"hipcc", "--offload-arch=gfx90a", "--cuda-device-only", "-S"}, source, hip);
   };
   const std::string code = compile(kernel_of(hip, multiply_then_add));
   CHECK((has(code, "_mul_f32") && has(code, "_add_f32") && !has(code, "fma")));

@@ -2,7 +2,6 @@
 
 #include <sys/mman.h>
 
-#include <chrono>
 #include <cstdlib>
 #include <cstring>
 #include <map>
@@ -67,12 +66,6 @@ class CpuDevice final : public Device {
   }
   void copy(Address to, Address from, size_t bytes) override { upload(to, pointer(from), bytes); }
   void synchronize() override {}
-
-  double time(const std::function<void()>& work) override {
-    const auto start = std::chrono::steady_clock::now();
-    work();
-    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-  }
 
   const Backend& backend(const std::string& name, const std::string& compiler) override {
     const std::string lower = support::lowercase(name);

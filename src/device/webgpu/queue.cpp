@@ -1,7 +1,6 @@
 #include "device/webgpu/queue.h"
 
 #include <algorithm>
-#include <chrono>
 #include <cstring>
 
 #include "mind/error.h"
@@ -163,13 +162,6 @@ void Queue::stamp(Handle queries, uint32_t number) {
 }
 
 double Queue::time(const std::function<void()>& work) {
-  if (!connection_.adapter.has_timestamps) {
-    synchronize();
-    const auto start = std::chrono::steady_clock::now();
-    work();
-    synchronize();
-    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-  }
   std::array<uint64_t, 2> ticks{};
   auto held = lock();
   if (encoder_) submit();

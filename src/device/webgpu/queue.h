@@ -36,6 +36,7 @@ class Queue {
 
   void launch(const Pipeline& pipeline, const Launch& launch);
   void synchronize();
+  /// Needs an adapter that has timestamps.
   double time(const std::function<void()>& work);
 
  private:

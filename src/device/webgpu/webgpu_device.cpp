@@ -57,7 +57,9 @@ class WebGpuDevice final : public Device {
   void synchronize() override {
     if (is_used_) session().queue.synchronize();
   }
-  double time(const std::function<void()>& work) override { return session().queue.time(work); }
+  double time(const std::function<void()>& work) override {
+    return adapter_.has_timestamps ? session().queue.time(work) : Device::time(work);
+  }
 
   const Backend& backend(const std::string& name, const std::string& /*compiler*/) override {
     if (name != "wgsl") support::fail<DeviceError>("the WebGPU backend '{}' is unknown; the only choice is wgsl", name);
