@@ -42,6 +42,11 @@ class Storage {
 
   device::Address address() const { return address_; }
   bool is_borrowed() const { return loan_.has_value(); }
+  /// Whether the contents may change without a new `version`.
+  bool is_volatile() const { return loan_ && loan_->changes; }
+  /// Counts the plans that have written over it.
+  uint64_t version() const { return version_; }
+  void overwrite() { ++version_; }
 
  private:
   friend class Context;
@@ -50,6 +55,7 @@ class Storage {
   std::shared_ptr<MemoryAccount> account_;
   device::Address address_ = 0;
   std::optional<Loan> loan_;
+  std::atomic<uint64_t> version_ = 0;
 };
 using StoragePtr = std::shared_ptr<Storage>;
 

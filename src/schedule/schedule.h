@@ -21,6 +21,8 @@ struct Request {
   uop::UOps inputs;  // by slot
   uop::UOps outputs;
   std::vector<Donation> donations = {};
+  /// The inputs that are likely to hold the same values from one run to the next, as a model's weights do.
+  std::vector<int> weights = {};
 };
 
 /// A dense, row-major array. The first ones are the request's inputs.

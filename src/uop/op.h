@@ -62,6 +62,7 @@ namespace mind::uop {
   X(If)         /* (condition, then, else): evaluates one side only */                                                \
   X(Load)       /* (memory, address, mask): zero where masked; a vector at a scalar address is contiguous */          \
   X(Store)      /* (memory, address, value, mask): a mask of type u32 names the bits to write, atomically */          \
+  X(Prefetch)   /* (memory, address): a hint that it will be read. The address may lie outside the memory */          \
   X(Group)      /* (nodes...): evaluates them in order */                                                             \
   X(After)      /* (x, causes...): x, after the causes; of memory, the version that they or that iteration leave */    \
   X(Stage)      /* (scratch, fill): a copy, made again whenever an axis that it depends on moves */                   \

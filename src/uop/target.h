@@ -22,7 +22,7 @@ struct Target {
   int vector_bytes = 16;
   int vector_registers = 16;
   /// Of one core.
-  int64_t level2_bytes = 512 << 10;
+  int64_t level1_bytes = 32 << 10, level2_bytes = 512 << 10;
   /// The widest aligned load or store of a thread that computes scalars.
   int access_bytes = 16;
 

@@ -69,9 +69,9 @@ std::string model_and_features() {
 #endif
 
 /// Not positive if unknown.
-int64_t level2_bytes() {
-  const int64_t kibibytes = std::atoll(read_core_property("cache/index2/size").c_str());
-  return kibibytes > 0 ? kibibytes << 10 : sysconf(_SC_LEVEL2_CACHE_SIZE);
+int64_t cache_bytes(const std::string& folder, int configuration_name) {
+  const int64_t kibibytes = std::atoll(read_core_property("cache/" + folder + "/size").c_str());
+  return kibibytes > 0 ? kibibytes << 10 : sysconf(configuration_name);
 }
 
 }  // namespace
@@ -80,7 +80,8 @@ uop::Target host_target() {
   uop::Target target;
   describe_vector_unit(target);
   target.processors = support::usable_cores();
-  if (const int64_t bytes = level2_bytes(); bytes > 0) target.level2_bytes = bytes;
+  if (const int64_t bytes = cache_bytes("index0", _SC_LEVEL1_DCACHE_SIZE); bytes > 0) target.level1_bytes = bytes;
+  if (const int64_t bytes = cache_bytes("index2", _SC_LEVEL2_CACHE_SIZE); bytes > 0) target.level2_bytes = bytes;
   return target;
 }
 
