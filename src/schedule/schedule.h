@@ -33,6 +33,8 @@ struct Array {
   std::optional<int64_t> offset = {};
   /// Of an output that may safely be written over this input.
   std::optional<int> donor = {};
+  /// Of an intermediate that depends on weights alone. Its offset is among those that are kept between runs.
+  bool kept = false;
 };
 
 /// Slots are the kernel's own, so that equal work in different places is the same node, and is compiled once.
@@ -52,7 +54,7 @@ struct Schedule {
   std::vector<Array> arrays;
   std::vector<Kernel> kernels;
   std::vector<int> outputs;  // arrays; they may repeat, and may be inputs
-  int64_t arena_bytes = 0;
+  int64_t arena_bytes = 0, kept_bytes = 0;
   /// The kernels from this one on may write over inputs, so a run must not stop between them.
   size_t commit = 0;
 };

@@ -105,10 +105,13 @@ struct Binding {
   bool written = false;
   /// May be the same memory as another buffer of the kernel, which then reads each element before it writes it.
   bool aliased = false;
-  auto fields() const { return std::tie(slot, written, aliased); }
+  /// Is a weight: what is made of it alone can be kept from one launch to the next.
+  bool steady = false;
+  auto fields() const { return std::tie(slot, written, aliased, steady); }
 };
 
-enum class Space : uint8_t { thread, workgroup };
+/// What is in `kept` is filled by a kernel of its own, and only when a weight has changed.
+enum class Space : uint8_t { thread, workgroup, kept };
 
 struct Allocation {
   int id;

@@ -30,7 +30,7 @@ void declare_argument(const UOp& parameter, CPrelude& prelude, std::string& fiel
     locals += text("  const {0} {1} = arguments->{1};\n", element, name);
     return;
   }
-  const auto [slot, written, aliased] = parameter.as<Binding>();
+  const auto [slot, written, aliased, steady] = parameter.as<Binding>();
   const std::string pointer = text("{}{}*", written ? "" : "const ", element);
   fields += text("  {} {};\n", pointer, name);
   locals += text("  {0} {1}{2} = arguments->{2};\n", pointer, aliased ? "" : "restrict ", name);

@@ -96,7 +96,7 @@ class CudaRenderer final : public CStatements {
   std::string parameter(const UOp& node) const {
     const std::string type = prelude().type(node.type());
     if (!node.is(Op::Buffer)) return text("const {} {}", type, c_name(node));
-    const auto [slot, written, aliased] = node.as<Binding>();
+    const auto [slot, written, aliased, steady] = node.as<Binding>();
     return text("{}{}* {}{}", written ? "" : "const ", type, aliased ? "" : "__restrict__ ", c_name(node));
   }
 
