@@ -1,11 +1,12 @@
 find_package(benchmark QUIET)
-if(NOT benchmark_FOUND)
-  message(STATUS "Leaving out the benchmarks: Google Benchmark was not found")
+if(NOT benchmark_FOUND OR NOT TARGET example_models)
+  message(STATUS "Leaving out the benchmarks, which need Google Benchmark and the examples")
   return()
 endif()
 
-mind_add_program(mind_bench main.cpp cases.cpp measure.cpp)
-target_link_libraries(mind_bench PRIVATE mind::mind benchmark::benchmark)
+mind_add_program(mind_bench cases.cpp main.cpp models.cpp operations.cpp replay.cpp serve.cpp startup.cpp)
+mind_unite_folders(mind_bench)
+target_link_libraries(mind_bench PRIVATE example_models benchmark::benchmark)
 
 # Debian has only a shared Google Benchmark. With a copy beside the program, bin/ runs on a machine that has none.
 get_target_property(library_type benchmark::benchmark TYPE)

@@ -16,6 +16,8 @@ class Generator {
 
   /// Appends tokens to the text, and chooses the one that follows them.
   int64_t feed(const std::vector<int64_t>& tokens);
+  /// Forgets the text.
+  void restart() { length_ = 0; }
   /// Those that the last choice was made from.
   const mind::Tensor& logits() const { return logits_; }
 

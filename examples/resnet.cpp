@@ -47,10 +47,12 @@ std::array<int, 4> depths_of(const Config& architecture) {
 
 }  // namespace
 
-ResNet::ResNet(const Config& config) : fc(2048, config["num_classes"].size(1000)) {
-  const std::array<int, 4> depths = depths_of(config["architecture"]);
+ResNet::ResNet(const Config& config) : ResNet(depths_of(config["architecture"]), config["num_classes"].size(1000)) {
   config["global_pool"].require(R"("avg")");
   config["model_args"].require("{}");
+}
+
+ResNet::ResNet(const std::array<int, 4>& depths, int64_t classes) : fc(2048, classes) {
   layer1 = stage(depths[0], 64, 64, 1);
   layer2 = stage(depths[1], 256, 128, 2);
   layer3 = stage(depths[2], 512, 256, 2);

@@ -3,9 +3,13 @@
 
 #include <mind/nn.h>
 
+#include <array>
+
 #include "files.h"
 
 struct ResNet {
+  /// With so many blocks in each stage.
+  ResNet(const std::array<int, 4>& depths, int64_t classes);
   /// From timm's config.json.
   explicit ResNet(const Config& config);
   /// From images [batch, 3, height, width] to logits.

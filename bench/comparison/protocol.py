@@ -29,8 +29,8 @@ class Result:
 
 def parse_case(name: str) -> tuple[str, list[int]]:
     """`softmax/4096x1024` is ("softmax", [4096, 1024])."""
-    operation, extents = name.split("/")
-    return operation, [int(extent) for extent in extents.split("x")]
+    operation, _, extents = name.partition("/")
+    return operation, [int(extent) for extent in extents.split("x") if extent]
 
 
 def median_seconds(call: Callable[[], object], wait: Callable[[], object] = lambda: None, calls: int = 1) -> float:

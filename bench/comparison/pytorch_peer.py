@@ -22,14 +22,15 @@ def measure(request: Request) -> Result:
     seconds = dict(zip(EPOCHS, epoch_seconds(request.data, request.device), strict=False)) if request.epochs else {}
     with torch.inference_mode():
         for name in request.operations:
-            call = prepare(name, request.device)
+            if (call := prepare(name, request.device)) is None:
+                continue
             seconds[name] = (
                 median_seconds(call, torch.cuda.synchronize, GPU_CALLS_PER_WAIT) if gpu else median_seconds(call)
             )
     return Result(version(gpu), seconds)
 
 
-def prepare(name: str, device: str) -> Callable[[], object]:
+def prepare(name: str, device: str) -> Callable[[], object] | None:
     def normal(*shape: int) -> torch.Tensor:
         return torch.randn(shape, device=device)
 
@@ -67,7 +68,7 @@ def prepare(name: str, device: str) -> Callable[[], object]:
         case "causal_attention", shape:
             a, b, c = normal(*shape), normal(*shape), normal(*shape)
             return lambda: functional.scaled_dot_product_attention(a, b, c, is_causal=True)
-    raise ValueError(f"PyTorch has no counterpart of {name}")
+    return None
 
 
 def version(gpu: bool) -> str:

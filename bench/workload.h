@@ -1,0 +1,34 @@
+// A case that is ready to be timed.
+#pragma once
+
+#include <mind/mind.h>
+
+#include <functional>
+#include <vector>
+
+namespace mind::bench {
+
+using Tensors = std::vector<Tensor>;
+
+struct Workload {
+  /// What a peer needs to do the same work: operands under their positions, and weights under PyTorch's names.
+  nn::StateDict inputs = {};
+  /// What is timed. It has been traced and compiled.
+  std::function<void()> call;
+  /// Makes one call, and returns what peers should agree with. Throws Error if it can tell that this is wrong.
+  std::function<Tensors()> results;
+  /// Of one call: its arithmetic, where products dominate, and the least that it must read and write.
+  double flops = 0, bytes = 0;
+  double tokens = 0;
+};
+
+inline double bytes_of(const Tensors& tensors) {
+  int64_t total = 0;
+  for (const Tensor& tensor : tensors) total += tensor.numel() * static_cast<int64_t>(element_size(tensor.dtype()));
+  return static_cast<double>(total);
+}
+
+/// Waiting for a GPU takes as long as a small kernel does, so several calls share one wait.
+inline int calls_per_wait() { return zeros({}).device().name() == "cpu" ? 1 : 20; }
+
+}  // namespace mind::bench
