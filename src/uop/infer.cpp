@@ -180,6 +180,7 @@ Type infer_type(Op op, Type given, const UOps& sources, const Payload& payload) 
     case Op::Detach:
     case Op::After:
     case Op::Stage:
+    case Op::Offset:
     case Op::Swap:
     case Op::Shuffle:
     case Op::Function:

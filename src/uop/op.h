@@ -67,6 +67,7 @@ namespace mind::uop {
   X(After)      /* (x, causes...): x, after the causes; of memory, the version that they or that iteration leave */    \
   X(Stage)      /* (scratch, fill): a copy, made again whenever an axis that it depends on moves */                   \
   /* Instructions. */                                                                                                 \
+  X(Offset)     /* (memory, address): the memory from there on */                                                     \
   X(Splat)      /* (scalar) */                                                                                        \
   X(Lanes)      /* the vector 0, 1, 2 and so on */                                                                    \
   X(Stack)      /* (scalars...) */                                                                                    \
@@ -95,7 +96,9 @@ constexpr bool is_conversion(Op op) { return op >= Op::Cast && op <= Op::Truncat
 constexpr bool is_view(Op op) { return op >= Op::Reshape && op <= Op::Pad; }
 constexpr bool is_tensor_op(Op op) { return op >= Op::Reshape && op <= Op::Detach; }
 constexpr bool is_kernel_op(Op op) { return op >= Op::Buffer; }
-constexpr bool is_memory(Op op) { return op == Op::Buffer || op == Op::Scratch || op == Op::After || op == Op::Stage; }
+constexpr bool is_memory(Op op) {
+  return op == Op::Buffer || op == Op::Scratch || (op >= Op::After && op <= Op::Offset);
+}
 
 /// Max and Min are absent: on floats, the order of their operands picks the sign of a zero.
 constexpr bool is_commutative(Op op) {

@@ -110,8 +110,7 @@ struct Binding {
   auto fields() const { return std::tie(slot, written, aliased, steady); }
 };
 
-/// What is in `kept` is filled by a kernel of its own, and only when a weight has changed.
-enum class Space : uint8_t { thread, workgroup, kept };
+enum class Space : uint8_t { thread, workgroup };
 
 struct Allocation {
   int id;

@@ -120,7 +120,7 @@ class Printer {
     if (node.is(Op::Range)) return text("r{}", id_of(node));
     if (node.is(Op::Group)) return "";  // its members have been written, in order
     const std::string call = text("{}{}({})", name_of(node.op()), show_payload(node->payload), list(node.sources()));
-    if (node.is(Op::Store) || node.is(Op::Barrier)) return line(call), "";
+    if (node.is(Op::Store) || node.is(Op::Prefetch) || node.is(Op::Barrier)) return line(call), "";
     const std::string name = text("%{}", count_++), shape = node.rank() > 0 ? shape_string(node.shape()) : "";
     const std::string type = node.dtype() == void_type ? shape : name_of(node.type()) + shape;
     line(text("{}{}{} = {}", name, type.empty() ? "" : ": ", type, call));
