@@ -53,6 +53,14 @@ struct Flat {
   size_t next_tensor = 0, next_word = 0, next_dim = 0;
 };
 
+/// An empty Flat with the memory of the thread's last one, so that a replay allocates none.
+struct RecycledFlat : Flat {
+  RecycledFlat();
+  RecycledFlat(const RecycledFlat&) = delete;
+  RecycledFlat& operator=(const RecycledFlat&) = delete;
+  ~RecycledFlat();
+};
+
 template <class T>
 struct Codec {
   static_assert((std::is_arithmetic_v<T> || std::is_enum_v<T>) && sizeof(T) <= 8,
@@ -120,7 +128,8 @@ void check_not_rebound(const Flat& before, const Flat& after);
 class Traces {
  public:
   explicit Traces(JitOptions options);
-  Flat call(Flat arguments, const std::function<Flat(Flat)>& body) const;
+  /// Replaces the arguments in `flat` by the results.
+  void call(Flat& flat, const std::function<Flat(Flat)>& body) const;
 
  private:
   struct State;
@@ -142,10 +151,9 @@ class Traced {
   template <class... Parameters, class... Arguments>
   auto call(const Arguments&... arguments) const {
     using Result = std::decay_t<std::invoke_result_t<F&, Parameters&...>>;
-    Flat flat;
-    flat.tensors.reserve(sizeof...(Arguments));
+    RecycledFlat flat;
     (Codec<Parameters>::write(arguments, flat), ...);
-    [[maybe_unused]] Flat results = traces_.call(std::move(flat), [this](Flat traced) {
+    traces_.call(flat, [this](Flat traced) {
       auto parameters = Codec<std::tuple<Parameters...>>::read(traced);
       Flat returned, after;
       if constexpr (std::is_void_v<Result>) {
@@ -157,7 +165,7 @@ class Traced {
       check_not_rebound(traced, after);
       return returned;
     });
-    if constexpr (!std::is_void_v<Result>) return Codec<Result>::read(results);
+    if constexpr (!std::is_void_v<Result>) return Codec<Result>::read(flat);
   }
 
  private:

@@ -37,6 +37,8 @@ struct RuntimeConfig {
   std::string cache_dir = {};     ///< MIND_CACHE_DIR
   std::string dump_dir = {};      ///< MIND_DUMP_DIR
   std::optional<int> debug = {};  ///< MIND_DEBUG
+  /// MIND_TUNE_MS: how long the autotuner may search for a faster form of each new kernel. 0 turns it off.
+  std::optional<int> tune_ms = {};
 };
 
 struct Stats {

@@ -81,8 +81,10 @@ std::string render(const Program& program, const Target& target) {
 
 }  // namespace
 
-Transformer optimize(const UOp& kernel, const Target& target) {
-  Transformer transformer(kernel);
+Transformer optimize(const UOp& kernel, const Target& target) { return optimize_with(kernel, target, {}); }
+
+Transformer optimize_with(const UOp& kernel, const Target& target, Answers answers) {
+  Transformer transformer(kernel, std::move(answers));
   const bool product = static_cast<bool>(find_product(kernel));
   if (target.has_workgroups()) {
     (product ? gpu_contraction : gpu_loops)(transformer, target);

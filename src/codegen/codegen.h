@@ -31,6 +31,8 @@ using Observer = std::function<void(std::string_view pass, const uop::UOp& kerne
 
 /// Applies the recipe for this kind of kernel on this kind of device.
 Transformer optimize(const uop::UOp& kernel, const uop::Target& target);
+/// The same, with answers to the recipe's questions.
+Transformer optimize_with(const uop::UOp& kernel, const uop::Target& target, Answers answers);
 
 /// `scheduled` is the kernel before any transform.
 Generated generate(const uop::UOp& scheduled, const Transformer& optimized, const uop::Target& target,

@@ -2,7 +2,13 @@
 
 #include <chrono>
 
+#include "mind/error.h"
+
 namespace mind::device {
+
+std::string Backend::compile_batch(std::span<const Source> /*sources*/) const {
+  throw CompileError("this backend compiles one kernel at a time");
+}
 
 double Device::time(const std::function<void()>& work) {
   synchronize();

@@ -69,6 +69,11 @@ class Backend {
   /// Throws CompileError with the compiler's log.
   virtual std::string compile(const Source& source) const = 0;
   virtual std::shared_ptr<const Kernel> load(const Source& source, const std::string& binary) const = 0;
+
+  /// How many bytes of generated source are worth one run of a compiler that is slow to start; 0 for a run each.
+  virtual size_t batch_bytes() const { return 0; }
+  /// One binary, from which `load` takes any of the kernels. Throws CompileError, though each alone may compile.
+  virtual std::string compile_batch(std::span<const Source> sources) const;
 };
 
 /// What is known of a device before any of its backends is opened.

@@ -7,6 +7,7 @@
 #include "device/cpu/cpu_device.h"
 #include "device/cuda/cuda_device.h"
 #include "device/registry.h"
+#include "jit/kernel_cache.h"
 #include "mind/error.h"
 #include "support/environment.h"
 #include "support/format.h"
@@ -17,6 +18,7 @@ namespace {
 using support::fail;
 
 constexpr int most_threads = 1024;
+constexpr int longest_tuning_ms = 24 * 3600 * 1000;
 
 void default_to(std::string& setting, const char* variable, const std::string& fallback = {}) {
   if (setting.empty()) setting = support::environment(variable).value_or(fallback);
@@ -34,7 +36,9 @@ std::optional<int> whole_number(const char* variable, int least, int most) {
 }
 
 RuntimeConfig resolved(RuntimeConfig config) {
-  if (config.max_threads < 0 || config.timeout_ms < 0) throw Error("Runtime: a limit cannot be negative");
+  if (config.max_threads < 0 || config.timeout_ms < 0 || config.tune_ms.value_or(0) < 0) {
+    throw Error("Runtime: a limit cannot be negative");
+  }
   if (config.debug && (*config.debug < 0 || *config.debug > 3)) throw Error("Runtime: debug must be from 0 to 3");
   default_to(config.device, "MIND_DEVICE", "cpu");
   default_to(config.cpu_backend, "MIND_CPU_BACKEND", "clang");
@@ -48,6 +52,7 @@ RuntimeConfig resolved(RuntimeConfig config) {
   if (config.cpu_backend != "interp") device::cpu::check_backend_name(config.cpu_backend);
   device::cuda::check_backend_name(config.cuda_backend);
   if (!config.debug) config.debug = whole_number("MIND_DEBUG", 0, 3);
+  if (!config.tune_ms) config.tune_ms = whole_number("MIND_TUNE_MS", 0, longest_tuning_ms);
   if (config.max_threads == 0) {
     config.max_threads = whole_number("MIND_THREADS", 1, most_threads).value_or(device::available_cores());
   }
@@ -130,7 +135,7 @@ void Context::keep_plan(const support::Digest& key, std::shared_ptr<const Plan> 
 void Context::launch(const device::Kernel& kernel, const device::Launch& launch, device::Device& device,
                      const std::string& name, double flops, double bytes) {
   count_launches(1);
-  if (!config_.profile && debug() < 1) return kernel.launch(launch);
+  if (!times_launches()) return kernel.launch(launch);
   record({name, 1, device.time([&] { kernel.launch(launch); }), flops, bytes});
 }
 

@@ -6,7 +6,6 @@
 #include <memory>
 
 #include "device/device.h"
-#include "jit/kernel_cache.h"
 #include "jit/recent.h"
 #include "mind/runtime.h"
 #include "support/fork_safe_mutex.h"
@@ -72,7 +71,8 @@ class Context {
 
   const RuntimeConfig& config() const { return config_; }
   int debug() const { return config_.debug.value_or(0); }
-  CacheOptions cache_options() const { return {config_.cache_dir, config_.dump_dir}; }
+  /// Whether `profile` or `debug` asks for the time of each launch.
+  bool times_launches() const { return config_.profile || debug() >= 1; }
   device::Device& default_device() const { return *default_device_; }
   /// Null for the interpreter.
   const device::Backend* backend(device::Device& device) const;
@@ -80,6 +80,7 @@ class Context {
   StoragePtr allocate(device::Device& device, size_t bytes) const {
     return std::make_shared<Storage>(device, bytes, memory_);
   }
+  const std::shared_ptr<MemoryAccount>& account() const { return memory_; }
   /// What may be given as a result: the storage itself, or a copy of memory that its lender can change.
   StoragePtr settled(const StoragePtr& storage) const;
 
@@ -92,7 +93,7 @@ class Context {
 
   void count_launches(uint64_t count) { launched_.fetch_add(count, std::memory_order_relaxed); }
   void count_compilations(uint64_t count) { compiled_ += count; }
-  /// Counts it, and times it if `profile` or `debug` asks for that.
+  /// Counts it, and times it if that is asked for.
   void launch(const device::Kernel& kernel, const device::Launch& launch, device::Device& device,
               const std::string& name, double flops, double bytes);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "device/cpu/ffi.h"
+#include "jit/kernel_cache.h"
 #include "uop/evaluate.h"
 
 namespace mind::exec {
@@ -22,7 +23,7 @@ ForeignCall::ForeignCall(const UOp& node, device::Device& device, Context& conte
   }
   const device::Source source{routine.name, routine.source};
   const Built built =
-      build_kernels(device.source_backend(context.config().c_compiler), {&source, 1}, context.cache_options());
+      build_kernels(device.source_backend(context.config().c_compiler), {&source, 1}, cache_options(context.config()));
   kernel_ = built.kernels[0];
   context.count_compilations(built.compiled);
 }

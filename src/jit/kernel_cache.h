@@ -19,6 +19,8 @@ struct CacheOptions {
   std::filesystem::path dump_dir;
 };
 
+inline CacheOptions cache_options(const RuntimeConfig& config) { return {config.cache_dir, config.dump_dir}; }
+
 struct Built {
   /// One for each source, in order.
   std::vector<std::shared_ptr<const device::Kernel>> kernels;

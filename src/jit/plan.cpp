@@ -5,6 +5,7 @@
 
 #include "jit/foreign.h"
 #include "jit/interpreter.h"
+#include "jit/kernel_cache.h"
 #include "jit/observer.h"
 #include "mind/error.h"
 #include "support/float_scope.h"
@@ -101,7 +102,7 @@ class CompiledPlan final : public Plan {
       step.shards = shards_of(kernel, code);
     }
     const auto start = std::chrono::steady_clock::now();
-    Built built = build_kernels(backend, sources, context.cache_options());
+    Built built = build_kernels(backend, sources, cache_options(context.config()));
     if (context.debug() >= 1 && built.compiled > 0) {
       const std::chrono::duration<double, std::milli> taken = std::chrono::steady_clock::now() - start;
       print_debug(support::text("mind: compiled {} kernels in {:.1f} ms\n", built.compiled, taken.count()));
@@ -164,7 +165,7 @@ class CompiledPlan final : public Plan {
       } else if (id < std::ssize(arguments.inputs)) {
         outputs.push_back(context.settled(arguments.inputs[id].storage));
       } else if (array.donor && arguments.inputs[*array.donor].disposable) {
-        outputs.push_back(arguments.inputs[*array.donor].storage);
+        outputs.emplace_back(arguments.inputs[*array.donor].storage)->overwrite();
       } else {
         outputs.push_back(
             context.allocate(device_, bytes_of(evaluate(array.elements, arguments.symbols), array.dtype)));
@@ -204,7 +205,7 @@ std::shared_ptr<const Plan> make_plan(const Request& request, device::Device& de
   if (const RequestObserver observe = request_observer) observe(request);
   const device::Backend* backend = context.backend(device);
   if (backend == nullptr) return make_interpreter(request, device);
-  return std::make_shared<CompiledPlan>(request, device, *backend, context, optimize);
+  return std::make_shared<CompiledPlan>(request, device, *backend, context, optimize ? optimize : codegen::optimize);
 }
 
 size_t bytes_of(int64_t elements, DType dtype) {

@@ -35,12 +35,12 @@ class Plan {
   virtual std::vector<StoragePtr> run(Context& context, const Arguments& arguments) const = 0;
 };
 
-/// Chooses a kernel's transforms.
+/// Chooses a kernel's transforms, in place of the recipes and the autotuner.
 using Optimizer = std::function<codegen::Transformer(const uop::UOp& kernel, const uop::Target& target)>;
 
 /// Schedules and compiles for the context's backend on this device.
 std::shared_ptr<const Plan> make_plan(const Request& request, device::Device& device, Context& context,
-                                      const Optimizer& optimize = codegen::optimize);
+                                      const Optimizer& optimize = {});
 
 /// The size of an array. Throws LimitError if that overflows.
 size_t bytes_of(int64_t elements, DType dtype);

@@ -184,8 +184,20 @@ Traces::Traces(JitOptions options) {
   state_ = std::make_shared<State>(std::move(options));
 }
 
-Flat Traces::call(Flat arguments, const std::function<Flat(Flat)>& body) const {
-  if (current_trace_id() != 0) return body(std::move(arguments));
+RecycledFlat::RecycledFlat() : Flat(std::move(thread_state().spare_flat)) {}
+
+RecycledFlat::~RecycledFlat() {
+  tensors.clear();
+  words.clear();
+  dims.clear();
+  thread_state().spare_flat = {std::move(tensors), std::move(words), std::move(dims)};
+}
+
+void Traces::call(Flat& arguments, const std::function<Flat(Flat)>& body) const {
+  if (current_trace_id() != 0) {
+    arguments = body(std::move(arguments));
+    return;
+  }
   Signature signature = signature_of(arguments, state_->options);
   const support::Digest key = support::digest(signature.words.data(), signature.words.size() * sizeof(uint64_t));
   std::shared_ptr<const Recording> recording = state_->find(key, arguments.tensors);
@@ -203,7 +215,7 @@ Flat Traces::call(Flat arguments, const std::function<Flat(Flat)>& body) const {
   }
   std::unique_lock turn(state_->assigning_mutex, std::defer_lock);
   if (assigns_a_capture(*recording)) turn.lock();
-  return replay(*recording, arguments.tensors, std::move(signature.symbols), state_->context);
+  arguments = replay(*recording, arguments.tensors, std::move(signature.symbols), state_->context);
 }
 
 }  // namespace mind::detail

@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "mind/jit.h"
 #include "mind/modes.h"
 #include "mind/runtime.h"
 #include "mind/tensor.h"
@@ -12,6 +13,7 @@
 namespace mind::detail {
 
 class Trace;
+struct ReplayMemory;
 
 /// The first index fault on a device, as an i64 scalar that `faults.h` keeps.
 struct FaultFlag {
@@ -40,6 +42,9 @@ struct ThreadState {
   /// initialisation stays out of the plan of a first step; assignments along with it, to share its work.
   std::vector<std::weak_ptr<TensorState>> new_parameters, assigned;
   std::vector<FaultFlag> faults;
+  /// Empty lists whose memory each call of a traced function borrows.
+  Flat spare_flat;
+  std::shared_ptr<ReplayMemory> spare_replay;
 };
 
 ThreadState& thread_state();

@@ -89,7 +89,10 @@ UOp Rule::apply(const UOp& node) const {
 
 Rules::Rules(std::vector<Rule> rules) : rules_(std::move(rules)) {
   for (size_t i = 0; i < rules_.size(); ++i) {
-    for (const Op op : std::get<Pattern::Operation>(rules_[i].pattern.form).ops) by_root_.at(size_t(op)).push_back(i);
+    for (const Op op : std::get<Pattern::Operation>(rules_[i].pattern.form).ops) {
+      by_root_.at(size_t(op)).push_back(i);
+      roots_.set(size_t(op));
+    }
   }
 }
 

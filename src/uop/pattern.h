@@ -63,10 +63,13 @@ class Rules {
 
   UOp apply(const UOp& node) const;
   const std::vector<Rule>& all() const { return rules_; }
+  /// The operations that a rule can have at its root.
+  const OpSet& roots() const { return roots_; }
 
  private:
   std::vector<Rule> rules_;
   std::array<std::vector<size_t>, op_count> by_root_;
+  OpSet roots_;
 };
 
 /// The vocabulary of rule tables.

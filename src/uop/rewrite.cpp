@@ -17,8 +17,8 @@ UOps mapped_sources(const UOp& node, const UOpMap<UOp>& results) {
 
 }  // namespace
 
-UOps topological_order(const UOp& root, const Filter& admit) {
-  UOps order;
+std::vector<const UOp*> borrowed_order(const UOp& root, const Filter& admit) {
+  std::vector<const UOp*> order;
   std::unordered_set<const Node*> seen;
   std::vector<std::pair<const UOp*, size_t>> stack;  // a node, and its next source
   const auto enter = [&](const UOp& node) {
@@ -30,15 +30,21 @@ UOps topological_order(const UOp& root, const Filter& admit) {
     if (next < node->sources().size()) {
       enter((*node)[next++]);
     } else {
-      order.push_back(*node);
+      order.push_back(node);
       stack.pop_back();
     }
   }
   return order;
 }
 
+UOps topological_order(const UOp& root, const Filter& admit) {
+  UOps order;
+  for (const UOp* node : borrowed_order(root, admit)) order.push_back(*node);
+  return order;
+}
+
 UOps find_all(const UOp& root, Op op) {
-  UOps nodes = topological_order(root);
+  UOps nodes = topological_order(root, [op](const UOp& node) { return node.contains(op); });
   std::erase_if(nodes, [&](const UOp& node) { return !node.is(op); });
   return nodes;
 }
@@ -99,7 +105,9 @@ UOp rewrite(const UOp& root, const std::function<UOp(const UOp&)>& step, const F
 }
 
 UOp rewrite(const UOp& root, const Rules& rules) {
-  return rewrite(root, [&](const UOp& node) { return rules.apply(node); });
+  return rewrite(
+      root, [&](const UOp& node) { return rules.apply(node); },
+      [&](const UOp& node) { return (node->ops & rules.roots()).any(); });
 }
 
 }  // namespace mind::uop

@@ -15,6 +15,9 @@ using Filter = std::function<bool(const UOp&)>;
 /// Each admitted node once, sources first and from left to right.
 UOps topological_order(const UOp& root, const Filter& admit = {});
 
+/// The same nodes, without the cost of counting references: they last as long as `root` does.
+std::vector<const UOp*> borrowed_order(const UOp& root, const Filter& admit = {});
+
 /// The nodes with this operation, in topological order.
 UOps find_all(const UOp& root, Op op);
 

@@ -109,6 +109,8 @@ UOp make(Op op, Type type, UOps sources, Payload payload) {
   node->shape = infer_shape(*node);
   node->bounds = infer_bounds(*node);
   node->axes = infer_axes(*node);
+  node->ops.set(static_cast<size_t>(op));
+  for (const UOp& source : node->sources) node->ops |= source->ops;
   Node* raced = table.find(*node, true);
   return UOp(raced != nullptr ? raced : node.release());
 }

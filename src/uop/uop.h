@@ -26,6 +26,8 @@ struct Interval {
 
 /// A set of loop axes, by id.
 using AxisSet = std::bitset<256>;
+/// A set of operations, by their numbers.
+using OpSet = std::bitset<op_count>;
 
 /// A counted reference to a node, or null.
 class UOp {
@@ -62,6 +64,8 @@ class UOp {
   Interval bounds() const;
   /// The axes that the node depends on and doesn't bind itself.
   const AxisSet& axes() const;
+  /// Whether the node or any below it has the operation, so that a walk can pass by the graphs that lack it.
+  bool contains(Op op) const;
 
   /// The same operation on other sources.
   UOp with(std::vector<UOp> sources) const;
@@ -88,6 +92,8 @@ struct Node {
   UOp shape = {};
   Interval bounds = {};
   AxisSet axes = {};
+  /// Its own, and those of all below it.
+  OpSet ops = {};
 
   /// Set once `simplify` has found nothing to do here.
   mutable std::atomic<bool> simplified = false;
@@ -111,6 +117,7 @@ inline Type UOp::type() const { return node_->type; }
 inline const UOps& UOp::sources() const { return node_->sources; }
 inline Interval UOp::bounds() const { return node_->bounds; }
 inline const AxisSet& UOp::axes() const { return node_->axes; }
+inline bool UOp::contains(Op op) const { return node_->ops[static_cast<size_t>(op)]; }
 template <class P>
 const P& UOp::as() const {
   return std::get<P>(node_->payload);

@@ -3,11 +3,14 @@
 // An axis of extent 1 has no loop. Transforms pass over such an axis, so that recipes need no special cases.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <variant>
 #include <vector>
 
+#include "codegen/opt/choices.h"
 #include "uop/uop.h"
 
 namespace mind::codegen {
@@ -73,10 +76,15 @@ uop::UOp apply(const Transform& transform, const uop::UOp& kernel, int first_new
 /// A kernel, and the transforms that have led to it.
 class Transformer {
  public:
-  explicit Transformer(uop::UOp kernel);
+  explicit Transformer(uop::UOp kernel, Answers answers = {});
 
   const uop::UOp& kernel() const { return kernel_; }
   const std::vector<Transform>& transforms() const { return transforms_; }
+
+  /// A decision that the autotuner may take otherwise. The recipe must be legal for each of the alternatives, whatever
+  /// its other questions get. Questions of one name get one answer, where it is among their options.
+  int64_t choose(std::string_view name, int64_t usual, const std::vector<int64_t>& alternatives) const;
+  const std::vector<Question>& questions() const { return choices_->asked; }
 
   /// The new axes; or nothing, and no change, if the transform is illegal.
   std::optional<Axes> attempt(const Transform& transform);
@@ -98,6 +106,8 @@ class Transformer {
   uop::UOp kernel_;
   std::vector<Transform> transforms_;
   int next_axis_;
+  /// Copies share them, as a trial that is dropped has still had its say.
+  std::shared_ptr<Choices> choices_;
 };
 
 }  // namespace mind::codegen

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <array>
 #include <numeric>
 
@@ -42,7 +43,22 @@ std::string to_string(const Transform& transform) {
   return std::visit([](const auto& held) { return describe(held); }, transform);
 }
 
-Transformer::Transformer(uop::UOp kernel) : kernel_(std::move(kernel)), next_axis_(axis_count(kernel_)) {}
+Transformer::Transformer(uop::UOp kernel, Answers answers)
+    : kernel_(std::move(kernel)),
+      next_axis_(axis_count(kernel_)),
+      choices_(std::make_shared<Choices>(Choices{std::move(answers)})) {}
+
+int64_t Transformer::choose(std::string_view name, int64_t usual, const std::vector<int64_t>& alternatives) const {
+  Question& question = choices_->asked.emplace_back(Question{std::string(name), usual, {usual}});
+  for (const int64_t option : alternatives) {
+    if (std::ranges::count(question.options, option) == 0) question.options.push_back(option);
+  }
+  const auto given = choices_->answers.find(name);
+  if (given != choices_->answers.end() && std::ranges::count(question.options, given->second) > 0) {
+    question.answer = given->second;
+  }
+  return question.answer;
+}
 
 std::optional<Axes> Transformer::attempt(const Transform& transform) {
   Axes made(new_axis_count(transform));
