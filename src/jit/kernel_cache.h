@@ -5,9 +5,11 @@
 #include <filesystem>
 #include <memory>
 #include <span>
+#include <unordered_set>
 #include <vector>
 
 #include "device/device.h"
+#include "support/hash.h"
 
 namespace mind::exec {
 
@@ -28,8 +30,31 @@ struct Built {
   uint64_t compiled = 0;
 };
 
-/// Thread-safe. Misses compile in parallel, and equal sources once. Kernels stay loaded until the process ends.
-/// Throws CompileError with the compiler's log and the path of a copy of the source.
+/// Builds kernels in the background while their caller makes the next sources. Misses compile in parallel, equal
+/// sources once, and several in one run where the backend gains by that. Kernels stay loaded until the process ends.
+class KernelBuild {
+ public:
+  KernelBuild(const device::Backend& backend, CacheOptions options);
+  KernelBuild(const KernelBuild&) = delete;
+  KernelBuild& operator=(const KernelBuild&) = delete;
+  ~KernelBuild();
+
+  void add(device::Source source);
+  /// Throws CompileError with the compiler's log and the path of a copy of the source.
+  Built finish();
+
+ private:
+  class Queue;
+  const device::Backend& backend_;
+  const CacheOptions options_;
+  const std::string identity_;
+  std::vector<support::Digest> keys_;
+  std::unordered_set<support::Digest, support::DigestHash> seen_;
+  uint64_t misses_ = 0;
+  std::unique_ptr<Queue> queue_;
+};
+
+/// The same, for sources that are all at hand.
 Built build_kernels(const device::Backend& backend, std::span<const device::Source> sources,
                     const CacheOptions& options);
 

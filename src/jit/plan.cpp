@@ -7,6 +7,8 @@
 #include "jit/interpreter.h"
 #include "jit/kernel_cache.h"
 #include "jit/observer.h"
+#include "jit/source_cache.h"
+#include "jit/tuner.h"
 #include "mind/error.h"
 #include "support/float_scope.h"
 #include "support/format.h"
@@ -21,88 +23,84 @@ namespace {
 
 using namespace uop;
 
-/// Where a kernel's argument comes from: an array or a Number by its position in the run, or else the node itself.
+using codegen::Generated;
+
+/// Where a run finds an argument of a kernel.
 struct Argument {
-  UOp node;
-  int position = 0;
+  enum Kind : uint8_t { arena, input, output, number, constant, extent } kind;
+  /// An offset in the arena, the constant itself, or else a position in the list of its kind.
+  uint64_t value;
+};
+
+/// A bool array, by its place among the plan's predicates, and what it must hold.
+struct Condition {
+  size_t predicate;
+  bool holds;
 };
 
 struct Step {
-  std::vector<Argument> arguments;
-  std::vector<std::pair<int, bool>> guard;
-  bool copies;
+  /// A stretch of the plan's list of arguments, so that a run reads that in order.
+  size_t first_argument = 0, argument_count = 0;
+  Argument shards = {Argument::constant, 1};
   size_t kernel = 0;
-  UOp shards = {};  // in the request's Symbols
-  std::optional<ForeignCall> foreign = {};
+  bool copies = false;
+  std::vector<Condition> guard = {};
+  std::unique_ptr<ForeignCall> foreign = {};
 };
 
-/// Reads the predicates of one run, each once, as that waits for the device.
-class Predicates {
- public:
-  Predicates(device::Device& device, std::span<const uint64_t> addresses) : device_(device), addresses_(addresses) {}
-
-  bool allow(const Step& step) {
-    return std::ranges::all_of(step.guard, [&](const std::pair<int, bool>& condition) {
-      const auto [entry, fresh] = known_.try_emplace(condition.first);
-      if (fresh) device_.download(&entry->second, addresses_[condition.first], 1);
-      return (entry->second != 0) == condition.second;
-    });
-  }
-
- private:
-  device::Device& device_;
-  std::span<const uint64_t> addresses_;
-  std::map<int, uint8_t> known_;
+/// What one run has in hand.
+struct Frame {
+  const Arguments& arguments;
+  const std::vector<StoragePtr>& outputs;
+  device::Address arena;
 };
 
-const UOp& requested(const UOp& symbol, const schedule::Kernel& kernel) {
-  return kernel.symbols[symbol.as<Variable>().slot];
+void show_pass(std::string_view pass, const UOp& graph) {
+  print_debug(support::text("mind: after {}\n{}\n", pass, to_string(graph)));
 }
 
-UOp shards_of(const schedule::Kernel& kernel, const codegen::Generated& code) {
-  return transform(code.shards, [&](const UOp& node, UOps sources) {
-    return node.is(Op::Symbol) ? requested(node, kernel) : node.with(std::move(sources));
-  });
+std::shared_ptr<const Generated> code_of(const UOp& kernel, device::Device& device, const device::Backend& backend,
+                                         Context& context, const Optimizer& optimize) {
+  const Target& target = backend.target();
+  const codegen::Answers answers = optimize ? codegen::Answers() : tuned_answers(kernel, device, backend, context);
+  if (!optimize && context.debug() < 3) return find_or_generate(kernel, target, answers, context.config().cache_dir);
+  const codegen::Transformer optimized =
+      optimize ? optimize(kernel, target) : codegen::optimize_with(kernel, target, answers);
+  const codegen::Observer observe = context.debug() >= 3 ? codegen::Observer(show_pass) : nullptr;
+  return std::make_shared<Generated>(generate(kernel, optimized, target, observe));
 }
 
 class CompiledPlan final : public Plan {
  public:
   CompiledPlan(const Request& request, device::Device& device, const device::Backend& backend, Context& context,
                const Optimizer& optimize)
-      : device_(device) {
+      : device_(device), input_count_(request.inputs.size()) {
     const support::StrictFloatScope strict;  // or a subnormal constant could be printed as zero
-    const auto show = [](std::string_view pass, const UOp& graph) {
-      print_debug(support::text("mind: after {}\n{}\n", pass, to_string(graph)));
-    };
-    const codegen::Observer observe = context.debug() >= 3 ? codegen::Observer(show) : nullptr;
-    schedule_ = schedule::schedule(request, backend.target(), observe);
-
+    schedule_ = schedule::schedule(request, backend.target(), context.debug() >= 3 ? show_pass : schedule::Observer());
     first_output_.resize(schedule_.arrays.size());
     for (size_t i = schedule_.outputs.size(); i-- > 0;) first_output_[schedule_.outputs[i]] = i;
 
+    const auto start = std::chrono::steady_clock::now();
+    KernelBuild build(backend, cache_options(context.config()));
     UOpMap<size_t> distinct;
-    std::vector<device::Source> sources;
     for (const schedule::Kernel& kernel : std::exchange(schedule_.kernels, {})) {
-      Step& step = steps_.emplace_back(Step{{}, kernel.guard, kernel.copies});
       if (kernel.body.is(Op::Foreign)) {
-        step.arguments = arguments_of(kernel, data_sources(kernel.body));
-        step.foreign.emplace(kernel.body, device, context);
+        add_step(kernel, data_sources(kernel.body)).foreign =
+            std::make_unique<ForeignCall>(kernel.body, device, context);
         continue;
       }
       const auto [entry, fresh] = distinct.try_emplace(kernel.body, generated_.size());
       if (fresh) {
-        const Target& target = backend.target();
-        auto& code = generated_.emplace_back(generate(kernel.body, optimize(kernel.body, target), target, observe));
+        const Generated& code = *generated_.emplace_back(code_of(kernel.body, device, backend, context, optimize));
         if (context.debug() >= 2) print_debug(code.text + "\n");
-        sources.push_back({code.name, std::move(code.text), static_cast<size_t>(code.scratch_bytes), code.workgroup});
+        build.add(source_of(code));
       }
-      const codegen::Generated& code = generated_[entry->second];
+      const Generated& code = *generated_[entry->second];
+      Step& step = add_step(kernel, code.parameters);
       step.kernel = entry->second;
-      step.arguments = arguments_of(kernel, code.parameters);
-      step.shards = shards_of(kernel, code);
+      step.shards = argument_for(kernel, code.shards);
     }
-    const auto start = std::chrono::steady_clock::now();
-    Built built = build_kernels(backend, sources, cache_options(context.config()));
+    Built built = build.finish();
     if (context.debug() >= 1 && built.compiled > 0) {
       const std::chrono::duration<double, std::milli> taken = std::chrono::steady_clock::now() - start;
       print_debug(support::text("mind: compiled {} kernels in {:.1f} ms\n", built.compiled, taken.count()));
@@ -114,45 +112,68 @@ class CompiledPlan final : public Plan {
   std::vector<StoragePtr> run(Context& context, const Arguments& arguments) const override {
     const Deadline deadline(context);
     std::vector<StoragePtr> outputs = allocate_outputs(context, arguments);
-    const StoragePtr arena = schedule_.arena_bytes > 0 ? context.allocate(device_, schedule_.arena_bytes) : nullptr;
+    std::optional<Storage> arena;
+    if (schedule_.arena_bytes > 0) arena.emplace(device_, schedule_.arena_bytes, context.account());
+    const Frame frame{arguments, outputs, arena ? arena->address() : 0};
 
-    // One allocation holds the address of each array, and then the slots of the kernel in hand.
-    const size_t array_count = schedule_.arrays.size();
-    std::vector<uint64_t> words(array_count + most_slots_);
-    for (size_t id = 0; id < array_count; ++id) {
-      if (const auto offset = schedule_.arrays[id].offset) words[id] = arena->address() + *offset;
-    }
-    for (size_t id = 0; id < arguments.inputs.size(); ++id) words[id] = arguments.inputs[id].storage->address();
-    for (size_t i = 0; i < outputs.size(); ++i) words[schedule_.outputs[i]] = outputs[i]->address();
+    // What is known of each predicate, and then the slots of the kernel in hand. Few plans need the heap for them.
+    std::array<uint64_t, 1024> on_stack;
+    const size_t word_count = predicates_.size() + most_slots_;
+    std::vector<uint64_t> on_heap(word_count > on_stack.size() ? word_count : 0);
+    const std::span<uint64_t> words(on_heap.empty() ? on_stack.data() : on_heap.data(), word_count);
+    std::fill_n(words.begin(), predicates_.size(), unread);
 
-    Predicates predicates(device_, words);
     for (size_t i = 0; i < steps_.size(); ++i) {
       if (i <= schedule_.commit) deadline.check();
-      if (!predicates.allow(steps_[i])) continue;
-      const std::span<uint64_t> slots = std::span(words).subspan(array_count, steps_[i].arguments.size());
-      for (size_t slot = 0; slot < slots.size(); ++slot) {
-        const auto& [node, position] = steps_[i].arguments[slot];
-        slots[slot] = node.is(Op::Buffer)   ? words[position]
-                      : node.is(Op::Number) ? arguments.numbers[position]
-                      : node.is(Op::Const)  ? node.as<Literal>().bits
-                                            : static_cast<uint64_t>(evaluate(node, arguments.symbols));
-      }
-      launch(steps_[i], slots, arguments.symbols, context);
+      if (is_allowed(steps_[i], frame, words)) launch(steps_[i], frame, words.subspan(predicates_.size()), context);
     }
     return outputs;
   }
 
  private:
-  std::vector<Argument> arguments_of(const schedule::Kernel& kernel, std::span<const UOp> parameters) {
-    std::vector<Argument> arguments;
-    for (const UOp& parameter : parameters) {
-      const bool is_local = parameter.is(Op::Symbol) && !kernel.body.is(Op::Foreign);
-      Argument& argument = arguments.emplace_back(Argument{is_local ? requested(parameter, kernel) : parameter});
-      if (parameter.is(Op::Buffer)) argument.position = kernel.arrays[parameter.as<Binding>().slot];
-      if (parameter.is(Op::Number)) argument.position = kernel.numbers[slot_of(parameter)];
+  static constexpr uint64_t unread = 2;
+
+  Step& add_step(const schedule::Kernel& kernel, std::span<const UOp> parameters) {
+    Step& step = steps_.emplace_back(Step{arguments_.size(), parameters.size()});
+    step.copies = kernel.copies;
+    for (const UOp& parameter : parameters) arguments_.push_back(argument_for(kernel, parameter));
+    most_slots_ = std::max(most_slots_, parameters.size());
+    for (const auto& [array, holds] : kernel.guard) {
+      const auto [entry, fresh] = predicate_of_array_.try_emplace(array, predicates_.size());
+      if (fresh) predicates_.push_back(argument_for(array));
+      step.guard.push_back({entry->second, holds});
     }
-    most_slots_ = std::max(most_slots_, arguments.size());
-    return arguments;
+    return step;
+  }
+
+  Argument argument_for(int array) const {
+    if (const auto offset = schedule_.arrays[array].offset) return {Argument::arena, static_cast<uint64_t>(*offset)};
+    const auto id = static_cast<size_t>(array);
+    return id < input_count_ ? Argument{Argument::input, id} : Argument{Argument::output, first_output_[id]};
+  }
+
+  /// `node` is in the kernel's own slots, and a user's kernel has the request's Symbols.
+  Argument argument_for(const schedule::Kernel& kernel, const UOp& node) {
+    if (node.is(Op::Buffer)) return argument_for(kernel.arrays[node.as<Binding>().slot]);
+    if (node.is(Op::Number)) return {Argument::number, static_cast<uint64_t>(kernel.numbers[slot_of(node)])};
+    const auto requested = [&](const UOp& part, UOps sources) {
+      return part.is(Op::Symbol) ? kernel.symbols[part.as<Variable>().slot] : part.with(std::move(sources));
+    };
+    const UOp value = kernel.body.is(Op::Foreign) || !node.contains(Op::Symbol) ? node : transform(node, requested);
+    if (value.is(Op::Const)) return {Argument::constant, value.as<Literal>().bits};
+    extents_.push_back(value);
+    return {Argument::extent, extents_.size() - 1};
+  }
+
+  uint64_t value_of(Argument argument, const Frame& frame) const {
+    switch (argument.kind) {
+      case Argument::arena: return frame.arena + argument.value;
+      case Argument::input: return frame.arguments.inputs[argument.value].storage->address();
+      case Argument::output: return frame.outputs[argument.value]->address();
+      case Argument::number: return frame.arguments.numbers[argument.value];
+      case Argument::constant: return argument.value;
+      default: return static_cast<uint64_t>(evaluate(extents_[argument.value], frame.arguments.symbols));
+    }
   }
 
   std::vector<StoragePtr> allocate_outputs(const Context& context, const Arguments& arguments) const {
@@ -174,23 +195,44 @@ class CompiledPlan final : public Plan {
     return outputs;
   }
 
-  void launch(const Step& step, std::span<const uint64_t> slots, std::span<const int64_t> symbols,
-              Context& context) const {
-    if (step.foreign) return step.foreign->launch(slots, symbols, context);
-    const device::Launch launch{slots, evaluate(step.shards, symbols), context.config().max_threads};
+  /// Reads each predicate once in a run, as that waits for the device.
+  bool is_allowed(const Step& step, const Frame& frame, std::span<uint64_t> known) const {
+    return std::ranges::all_of(step.guard, [&](const Condition& condition) {
+      if (known[condition.predicate] == unread) {
+        uint8_t holds = 0;
+        device_.download(&holds, value_of(predicates_[condition.predicate], frame), 1);
+        known[condition.predicate] = holds != 0 ? 1 : 0;
+      }
+      return (known[condition.predicate] != 0) == condition.holds;
+    });
+  }
+
+  void launch(const Step& step, const Frame& frame, std::span<uint64_t> room, Context& context) const {
+    const std::span<uint64_t> slots = room.first(step.argument_count);
+    for (size_t slot = 0; slot < slots.size(); ++slot)
+      slots[slot] = value_of(arguments_[step.first_argument + slot], frame);
+    if (step.foreign) return step.foreign->launch(slots, frame.arguments.symbols, context);
+    const device::Launch launch{slots, static_cast<int64_t>(value_of(step.shards, frame)),
+                                context.config().max_threads};
     if (launch.shards <= 0 || (step.copies && slots.size() > 1 && slots[0] == slots[1])) return;
-    const codegen::Generated& code = generated_[step.kernel];
+    const Generated& code = *generated_[step.kernel];
     context.launch(*kernels_[step.kernel], launch, device_, code.name, code.flops, code.bytes);
   }
 
   device::Device& device_;
+  size_t input_count_;
   schedule::Schedule schedule_;
-  std::vector<Step> steps_;
-  size_t most_slots_ = 0;
   /// For each array that is an output, since one may be several.
   std::vector<size_t> first_output_;
+
+  std::vector<Step> steps_;
+  std::vector<Argument> arguments_, predicates_;
+  std::map<int, size_t> predicate_of_array_;
+  /// In the request's Symbols.
+  UOps extents_;
+  size_t most_slots_ = 0;
   // For each distinct kernel.
-  std::vector<codegen::Generated> generated_;
+  std::vector<std::shared_ptr<const Generated>> generated_;
   std::vector<std::shared_ptr<const device::Kernel>> kernels_;
 };
 
@@ -205,7 +247,7 @@ std::shared_ptr<const Plan> make_plan(const Request& request, device::Device& de
   if (const RequestObserver observe = request_observer) observe(request);
   const device::Backend* backend = context.backend(device);
   if (backend == nullptr) return make_interpreter(request, device);
-  return std::make_shared<CompiledPlan>(request, device, *backend, context, optimize ? optimize : codegen::optimize);
+  return std::make_shared<CompiledPlan>(request, device, *backend, context, optimize);
 }
 
 size_t bytes_of(int64_t elements, DType dtype) {

@@ -65,12 +65,19 @@ void gpu_contraction(Transformer& transformer, const Target& target) {
 
   const int bytes = std::max(size_of(find_product(transformer.kernel()).dtype()), 4);
   const int64_t run = target.access_bytes / bytes;
-  const auto [down, across] = best_thread_tile(transformer.extent(axes.batch), transformer.extent(rows),
-                                               transformer.extent(columns), 2 * run, target.processors);
+  const auto usual = best_thread_tile(transformer.extent(axes.batch), transformer.extent(rows),
+                                      transformer.extent(columns), 2 * run, target.processors);
+  std::vector<int64_t> sides;
+  for (int64_t sums = 1; sums <= 2 * run; sums *= 2) sides.push_back(sums);
+  const int64_t down = transformer.choose("sums down", usual[0], sides);
+  const int64_t across = transformer.choose("sums across", usual[1], sides);
   const int row = transformer.split(rows, down * side), column = transformer.split(columns, across * side);
   // Each factor has two slabs, with padding.
-  const bool fits = 2 * ((down + across) * side + 2 * run) * slab_bytes <= target.workgroup_bytes;
-  const int depth = transformer.split(axes.depth, slab_bytes / bytes / (fits ? 1 : 2));
+  const int64_t deepest = target.workgroup_bytes / (2 * ((down + across) * side + 2 * run) * bytes);
+  std::vector<int64_t> depths{slab_bytes / bytes / 2};
+  while (depths.back() * 2 <= std::min(deepest, 4 * slab_bytes / bytes)) depths.push_back(depths.back() * 2);
+  const int depth = transformer.split(
+      axes.depth, transformer.choose("slab depth", std::min(slab_bytes / bytes, depths.back()), depths));
   const Axes tiles = concatenated({axes.batch, {rows, columns}});
   transformer.apply(Reorder{concatenated({tiles, {row, column}})});
   transformer.bind(transformer.merge(tiles), Mode::shard);

@@ -2,12 +2,15 @@
 
 #include <gnu/lib-names.h>
 
+#include <unordered_map>
 #include <vector>
 
 #include "device/cpu/thread_pool.h"
 #include "mind/error.h"
 #include "support/file.h"
+#include "support/fork_safe_mutex.h"
 #include "support/format.h"
+#include "support/hash.h"
 #include "support/library.h"
 #include "support/process.h"
 
@@ -68,6 +71,21 @@ void run_tool(Command command, const path& input, const path& output) {
   support::fail<CompileError>("{} failed on {}:\n{}", command[0], input.filename().native(), outcome.output);
 }
 
+/// The source, with `suffix` on the names of its static functions and its structs, so that it can share a file.
+/// Kernels could share equal functions instead, but what is inlined would then depend on their company.
+std::string with_private_names(const std::string& source, const std::string& suffix) {
+  std::string before, after;
+  for (size_t start = 0, end = 0; (end = source.find('\n', start)) != std::string::npos; start = end + 1) {
+    std::string_view line = std::string_view(source).substr(start, end - start);
+    if (!line.starts_with("static ") && !line.starts_with("struct ")) continue;
+    line = line.substr(0, line.starts_with("static ") ? line.rfind('(') : line.find(" {"));
+    const std::string_view name = line.substr(line.rfind(' ') + 1);
+    before += support::text("#define {0} {0}{1}\n", name, suffix);
+    after += support::text("#undef {}\n", name);
+  }
+  return before + source + after;
+}
+
 class CBackend final : public Backend {
  public:
   CBackend(const path& compiler, const Processor& processor)
@@ -93,17 +111,41 @@ class CBackend final : public Backend {
     support::fail<CompileError>("cannot read what {} wrote", link_[0]);
   }
 
+  /// Starting the compiler and the linker takes as long as compiling an eighth of this.
+  size_t batch_bytes() const override { return 96 << 10; }
+
+  std::string compile_batch(std::span<const Source> sources) const override {
+    Source all;
+    for (size_t i = 0; i < sources.size(); ++i)
+      all.text += with_private_names(sources[i].text, support::text("_of_{}", i));
+    return compile(all);
+  }
+
   std::shared_ptr<const Kernel> load(const Source& source, const std::string& binary) const override {
-    const auto library = std::make_shared<support::Library>(support::Library::load(binary));
+    const std::shared_ptr<support::Library> library = library_of(binary);
     return make_kernel(library->function<Entry>(source.name), source.scratch_bytes, library);
   }
 
  private:
+  /// The kernels of a batch share one.
+  std::shared_ptr<support::Library> library_of(const std::string& binary) const {
+    const support::Digest key = support::digest(binary);
+    std::unique_lock lock(mutex_);
+    if (auto loaded = libraries_[key].lock()) return loaded;
+    lock.unlock();
+    auto library = std::make_shared<support::Library>(support::Library::load(binary));
+    lock.lock();
+    libraries_[key] = library;
+    return library;
+  }
+
   /// Kernels are linked against nothing, which is quicker, and find `fmaf` and the like in the process.
   const support::Library math_library_ = support::Library::open_globally(LIBM_SO);
   const uop::Target target_;
   const Command compile_, link_;
   const std::string identity_;
+  mutable support::ForkSafeMutex mutex_;
+  mutable std::unordered_map<support::Digest, std::weak_ptr<support::Library>, support::DigestHash> libraries_;
 };
 
 }  // namespace

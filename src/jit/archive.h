@@ -1,0 +1,88 @@
+// Values as bytes, for the keys and the entries of the disk cache. A graph is written by its structure alone.
+#pragma once
+
+#include <cstring>
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <type_traits>
+
+#include "uop/target.h"
+#include "uop/uop.h"
+
+namespace mind::exec {
+
+template <class T>
+concept PlainValue = std::is_arithmetic_v<T> || std::is_enum_v<T>;
+template <class T>
+concept TupleLike = requires { std::tuple_size<T>::value; };
+
+/// Takes numbers, graphs, targets, and containers and tuples of them.
+class Writer {
+ public:
+  template <class... Values>
+  Writer& operator()(const Values&... values) {
+    (write(values), ...);
+    return *this;
+  }
+  const std::string& bytes() const { return bytes_; }
+
+ private:
+  void write(const uop::UOp& graph);
+  void write(const uop::Target& target);
+  void write(const std::string& text);
+  template <class T>
+  void write(const T& value) {
+    if constexpr (PlainValue<T>) {
+      bytes_.append(reinterpret_cast<const char*>(&value), sizeof value);
+    } else if constexpr (TupleLike<T>) {
+      std::apply([this](auto&... items) { (*this)(items...); }, value);
+    } else {
+      write(value.size());
+      for (const auto& item : value) write(item);
+    }
+  }
+
+  std::string bytes_;
+};
+
+/// Reads what a Writer was given, in the same order. Throws Error where the bytes run out.
+class Reader {
+ public:
+  explicit Reader(std::string_view bytes) : rest_(bytes) {}
+
+  template <class... Values>
+  void operator()(Values&... values) {
+    (read(values), ...);
+  }
+
+ private:
+  std::string_view take(size_t bytes);
+  void read(uop::UOp& graph);
+  void read(std::string& text);
+  template <class T>
+  void read(T& value) {
+    if constexpr (PlainValue<T>) {
+      std::memcpy(&value, take(sizeof value).data(), sizeof value);
+    } else if constexpr (TupleLike<T>) {
+      std::apply([this](auto&... items) { (*this)(items...); }, value);
+    } else {
+      size_t count = 0;
+      for (read(count); count > 0; --count) read_item(value);
+    }
+  }
+  template <class Container>
+  void read_item(Container& items) {
+    if constexpr (requires { typename Container::mapped_type; }) {
+      typename Container::key_type key{};
+      read(key);
+      read(items[key]);
+    } else {
+      read(items.emplace_back());
+    }
+  }
+
+  std::string_view rest_;
+};
+
+}  // namespace mind::exec

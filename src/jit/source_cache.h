@@ -1,0 +1,23 @@
+// From a scheduled kernel to its source, generating only what neither this process nor the disk has seen.
+#pragma once
+
+#include <filesystem>
+#include <memory>
+
+#include "codegen/codegen.h"
+#include "device/device.h"
+
+namespace mind::exec {
+
+/// What the recipe and `generate` give with these answers. Thread-safe.
+/// On disk an entry holds for one build of the program or library that MIND is part of, since any change to the
+/// compiler may change the source. A build that has no id keeps nothing there.
+std::shared_ptr<const codegen::Generated> find_or_generate(const uop::UOp& kernel, const uop::Target& target,
+                                                           const codegen::Answers& answers,
+                                                           const std::filesystem::path& cache_dir);
+
+inline device::Source source_of(const codegen::Generated& code) {
+  return {code.name, code.text, static_cast<size_t>(code.scratch_bytes), code.workgroup};
+}
+
+}  // namespace mind::exec

@@ -1,0 +1,175 @@
+#include "jit/tuner.h"
+
+#include <algorithm>
+#include <chrono>
+#include <limits>
+
+#include "jit/archive.h"
+#include "jit/kernel_cache.h"
+#include "jit/search.h"
+#include "jit/source_cache.h"
+#include "jit/trial.h"
+#include "mind/error.h"
+#include "support/disk_cache.h"
+#include "support/format.h"
+
+namespace mind::exec {
+namespace {
+
+using codegen::Answers;
+
+constexpr int tuning_version = 1;
+constexpr int timing_rounds = 5;
+/// Of one timing, which must outlast the waking of threads and the resolution of a device's clock.
+constexpr double least_timed_seconds = 500e-6;
+constexpr double unusable = std::numeric_limits<double>::infinity();
+
+class TimedSpace final : public SearchSpace {
+ public:
+  TimedSpace(const uop::UOp& kernel, device::Device& device, const device::Backend& backend, Context& context)
+      : kernel_(kernel), backend_(backend), context_(context), trial_(kernel, device, context) {}
+
+  std::vector<codegen::Question> questions(const Answers& answers) override {
+    return codegen::optimize_with(kernel_, backend_.target(), answers).questions();
+  }
+
+  /// The least of several rounds, in each of which the forms take turns.
+  std::vector<double> times(const std::vector<Answers>& forms) override {
+    std::vector<Form> built = build(forms);
+    std::vector<double> least(forms.size(), unusable);
+    for (int round = 0; round < timing_rounds && (round < 2 || !is_out_of_time()); ++round) {
+      for (size_t i = 0; i < built.size(); ++i) least[i] = std::min(least[i], time(built[i]));
+    }
+    return least;
+  }
+
+  bool is_out_of_time() override { return std::chrono::steady_clock::now() >= deadline_; }
+
+ private:
+  struct Form {
+    /// Null if it cannot run.
+    std::shared_ptr<const codegen::Generated> code;
+    std::shared_ptr<const device::Kernel> loaded = {};
+    int launches = 1;
+  };
+
+  std::vector<Form> build(const std::vector<Answers>& forms) {
+    const std::string& cache_dir = context_.config().cache_dir;
+    KernelBuild build(backend_, {cache_dir, {}});
+    std::vector<Form> built(forms.size());
+    for (size_t i = 0; i < forms.size(); ++i) {
+      try {
+        built[i].code = find_or_generate(kernel_, backend_.target(), forms[i], cache_dir);
+        build.add(source_of(*built[i].code));
+      } catch (const LimitError&) {  // NOLINT(bugprone-empty-catch): the form is beyond the target, and loses
+      }
+    }
+    try {
+      const Built kernels = build.finish();
+      context_.count_compilations(kernels.compiled);
+      auto next = kernels.kernels.begin();
+      for (Form& form : built) form.loaded = form.code ? *next++ : nullptr;
+    } catch (const CompileError&) {  // NOLINT(bugprone-empty-catch): all lose, so nothing changes
+    }
+    return built;
+  }
+
+  double time(Form& form) {
+    if (!form.loaded) return unusable;
+    try {
+      const double seconds = trial_.time(*form.code, *form.loaded, form.launches);
+      form.launches = static_cast<int>(std::clamp(least_timed_seconds / std::max(seconds, 1e-9), 1.0, 1000.0));
+      return seconds;
+    } catch (const DeviceError&) {
+      form.loaded = nullptr;  // it needs more registers or memory than a launch may have
+      return unusable;
+    }
+  }
+
+  const uop::UOp& kernel_;
+  const device::Backend& backend_;
+  Context& context_;
+  const std::chrono::steady_clock::time_point deadline_ =
+      std::chrono::steady_clock::now() + std::chrono::milliseconds(context_.config().tune_ms.value_or(0));
+  Trial trial_;
+};
+
+struct Tuning {
+  SearchResult result;
+  /// The greatest budget that a search has had. A greater one continues from where that stopped.
+  int budget_ms = 0;
+};
+
+/// Also in memory, where the disk can't keep them.
+class Tunings {
+ public:
+  static Tunings& instance() {
+    static Tunings& tunings = *new Tunings;
+    return tunings;
+  }
+
+  Tuning find(const support::Digest& key, const std::string& cache_dir) {
+    std::optional<std::string> entry = support::read_cache_entry(cache_dir, key);
+    const std::lock_guard lock(mutex_);
+    Tuning tuning;
+    try {
+      Reader(entry ? *entry : entries_[key])(tuning.result.answers, tuning.result.is_complete, tuning.budget_ms);
+      return tuning;
+    } catch (const Error&) {
+      return {};
+    }
+  }
+
+  void keep(const support::Digest& key, const Tuning& tuning, const std::string& cache_dir) {
+    const std::string entry = Writer()(tuning.result.answers, tuning.result.is_complete, tuning.budget_ms).bytes();
+    support::write_cache_entry(cache_dir, key, entry);
+    const std::lock_guard lock(mutex_);
+    entries_[key] = entry;
+  }
+
+ private:
+  support::ForkSafeMutex mutex_;
+  std::unordered_map<support::Digest, std::string, support::DigestHash> entries_;
+};
+
+/// It covers what the recipe now makes of the kernel and asks, so that a change to the recipe leaves old answers
+/// behind.
+support::Digest tuning_key(const uop::UOp& kernel, const codegen::Transformer& usual, const device::Backend& backend,
+                           int threads) {
+  Writer key;
+  key(std::string("tuning"), tuning_version, backend.identity(), backend.target(), threads, kernel, usual.kernel());
+  for (const codegen::Question& question : usual.questions()) key(question.name, question.options);
+  return support::digest(key.bytes());
+}
+
+void report(const SearchResult& result) {
+  const auto show = [](const auto& answer) { return support::text("{} = {}", answer.first, answer.second); };
+  print_debug(support::text("mind: tuned a kernel{}: {}\n", result.is_complete ? "" : " in part",
+                            result.answers.empty() ? "no change" : support::join(result.answers, ", ", show)));
+}
+
+}  // namespace
+
+Answers tuned_answers(const uop::UOp& kernel, device::Device& device, const device::Backend& backend,
+                      Context& context) {
+  const RuntimeConfig& config = context.config();
+  const int budget_ms = config.tune_ms.value_or(0);
+  if (budget_ms == 0) return {};
+  const codegen::Transformer usual = codegen::optimize(kernel, backend.target());
+  if (usual.questions().empty()) return {};
+
+  const support::Digest key = tuning_key(kernel, usual, backend, config.max_threads);
+  Tuning tuning = Tunings::instance().find(key, config.cache_dir);
+  if (tuning.result.is_complete || tuning.budget_ms >= budget_ms) return tuning.result.answers;
+  try {
+    TimedSpace space(kernel, device, backend, context);
+    tuning = {search(space, tuning.result.answers), budget_ms};
+  } catch (const LimitError&) {
+    return tuning.result.answers;  // there is no memory for a trial
+  }
+  if (context.debug() >= 1) report(tuning.result);
+  Tunings::instance().keep(key, tuning, config.cache_dir);
+  return tuning.result.answers;
+}
+
+}  // namespace mind::exec
