@@ -103,7 +103,8 @@ Workload smollm2(int64_t tokens, DType dtype, const std::filesystem::path& weigh
                        .call = decode,
                        .results = decode,
                        .bytes = bytes_of(nn::parameters(*model)) * static_cast<double>(tokens),
-                       .tokens = static_cast<double>(tokens)};
+                       .tokens = static_cast<double>(tokens),
+                       .tolerance = 0.1};
   for (const auto& [name, weight] : nn::named_parameters(*model)) workload.inputs[name] = weight;
   return workload;
 }

@@ -10,7 +10,7 @@ namespace mind::bench {
 namespace {
 
 void check(const Operation& operation, const Tensors& operands, const Tensor& computed) {
-  constexpr double tolerance = 1e-4;  // Wide enough for any order of f32 sums, and too narrow for TF32.
+  const double tolerance = Workload().tolerance;
   Arrays arrays;
   for (const Tensor& operand : operands) arrays.push_back(operand.to_vector<float>());
   const std::vector<float> result = computed.to_vector<float>();
@@ -47,8 +47,11 @@ Workload traced_workload(const Operation& operation, const Tensors& operands, co
     check(operation, operands, computed.front());
     return computed;
   };
-  Workload workload = {.call = [=] { traced(operands); }, .results = results, .flops = operation.flops};
-  workload.bytes = bytes_of(operands) + bytes_of({traced(operands)});
+  Workload workload = {.call = [=] { traced(operands); },
+                       .results = results,
+                       .flops = operation.flops,
+                       .bytes = bytes_of(operands) + bytes_of({traced(operands)}),
+                       .scale = operation.scale};
   for (size_t i = 0; i < operands.size(); ++i) workload.inputs[std::to_string(i)] = operands[i];
   return workload;
 }

@@ -12,8 +12,8 @@ namespace {
 void share(const Workload& workload, const std::filesystem::path& folder) {
   save_safetensors(folder / "inputs.safetensors", workload.inputs);
   nn::StateDict results;
-  for (const Tensor& result : workload.results()) results.emplace(std::to_string(results.size()), result);
-  save_safetensors(folder / "results.safetensors", results);
+  for (const Tensor& result : workload.results()) results.emplace(std::to_string(results.size()), result.cast(f32));
+  save_npz(folder / "results.npz", results);
 }
 
 /// As `seconds_per_call` in bench/comparison/peer.py.
@@ -40,7 +40,11 @@ void serve(const std::filesystem::path& models) {
       workload = {};
       manual_seed(0);
       workload = named_case(request.at("case"), models)();
-      answer = {{"flops", workload.flops}, {"bytes", workload.bytes}, {"tokens", workload.tokens}};
+      answer = {{"flops", workload.flops},
+                {"bytes", workload.bytes},
+                {"tokens", workload.tokens},
+                {"tolerance", workload.tolerance},
+                {"scale", workload.scale}};
     } else if (command == "check") {
       share(workload, request.at("folder").get<std::string>());
     } else if (command == "time") {

@@ -20,6 +20,9 @@ struct Workload {
   /// Of one call: its arithmetic, where products dominate, and the least that it must read and write.
   double flops = 0, bytes = 0;
   double tokens = 0;
+  /// A peer may differ by this share of a result's largest element, or of `scale` where a sum may cancel. The default
+  /// is wide enough for any order of f32 sums, and too narrow for TF32.
+  double tolerance = 1e-4, scale = 0;
 };
 
 inline double bytes_of(const Tensors& tensors) {

@@ -1,6 +1,7 @@
 """examples/fashion_mnist.cpp, as one would write it in PyTorch."""
 
 import gzip
+import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -40,3 +41,14 @@ def epoch_seconds(data: Path, device: str) -> Iterator[float]:
             total_loss += loss.detach()
         total_loss.item()  # Waits for the device.
         yield time.perf_counter() - start
+
+
+def main(data: str, device: str, epochs: str) -> None:
+    torch.backends.cudnn.allow_tf32 = False
+    torch.backends.cudnn.benchmark = True
+    for epoch, seconds in zip(range(int(epochs)), epoch_seconds(Path(data), device), strict=False):
+        print(f"epoch {epoch + 1} {seconds:.4f} s")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

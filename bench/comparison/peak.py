@@ -1,0 +1,50 @@
+"""The machine's peak, from the loops of peak.c on every thread."""
+
+import ctypes
+import shutil
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from .ours import c_compiler
+from .protocol import aligned_bytes, run, threads
+
+# For each thread: together, well beyond the last cache.
+BYTES = 256 << 20
+
+
+@dataclass(frozen=True)
+class Peak:
+    flops: float
+    bytes: float
+
+
+def best_rate(work: Callable[[int], float]) -> float:
+    """`work` takes a thread's number, and returns how much it did. ctypes lets go of Python's lock meanwhile."""
+
+    def rate() -> float:
+        start = time.perf_counter()
+        return sum(pool.map(work, range(threads()))) / (time.perf_counter() - start)
+
+    with ThreadPoolExecutor(threads()) as pool:
+        return max(rate() for _ in range(10))
+
+
+def measure() -> Peak | None:
+    """None on a machine without a C compiler."""
+    if not shutil.which(c_compiler()):
+        return None
+    with tempfile.TemporaryDirectory() as folder:
+        flags = ["-O2", "-march=native", "-ffp-contract=fast", "-shared", "-fPIC"]
+        run([c_compiler(), *flags, Path(__file__).with_suffix(".c"), "-o", f"{folder}/peak.so"])
+        loops = ctypes.CDLL(f"{folder}/peak.so")
+    loops.multiply_add.restype = loops.read_memory.restype = ctypes.c_double
+    memory = aligned_bytes(threads() * BYTES).reshape(threads(), BYTES)
+    memory[:] = 0x3F
+    return Peak(
+        best_rate(lambda _: loops.multiply_add(ctypes.c_size_t(20_000_000))),
+        best_rate(lambda thread: loops.read_memory(memory[thread].ctypes, ctypes.c_size_t(BYTES))),
+    )
