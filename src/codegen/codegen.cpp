@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "codegen/chain.h"
 #include "codegen/lower/passes.h"
 #include "codegen/opt/analysis.h"
 #include "codegen/opt/limits.h"
@@ -43,6 +44,10 @@ constexpr std::array<Pass, 13> lowering{{
 
 /// `product_128x10`, and so on.
 std::string describe(const UOp& kernel) {
+  if (const std::optional<Chain> chain = Chain::of(kernel)) {
+    const auto greatest = [](const UOp& extent) { return std::to_string(extent.bounds().max); };
+    return "chain_" + support::join(chain->extents, "x", greatest);
+  }
   std::vector<int64_t> extents;
   std::string_view kind = "map";
   for (const UOp& binder : binders_of(kernel)) {
@@ -57,10 +62,14 @@ std::string describe(const UOp& kernel) {
 }
 
 void describe_launch(const UOp& kernel, const Target& target, double work, Generated& result) {
+  const auto worthwhile = static_cast<int64_t>(std::clamp<double>(work / least_shard_work, 2, most_cores));
+  if (const std::optional<Chain> chain = Chain::of(kernel))
+    result.shards = minimum(product_of(chain->extents), worthwhile);
   for (const UOp& binder : binders_of(kernel)) {
-    const UOp& extent = extent_of(binder[0]);
+    // The host cannot evaluate an extent that is loaded.
+    const UOp& exact = extent_of(binder[0]);
+    const UOp extent = find_all(exact, Op::Load).empty() ? exact : index(exact.bounds().max);
     const Mode mode = axis_of(binder).mode;
-    const auto worthwhile = static_cast<int64_t>(std::clamp<double>(work / least_shard_work, 2, most_cores));
     if (mode == Mode::shard) result.shards = target.has_workgroups() ? extent : minimum(extent, worthwhile);
     if (mode == Mode::thread_x) result.workgroup[0] = static_cast<int>(extent.bounds().max);
     if (mode == Mode::thread_y) result.workgroup[1] = static_cast<int>(extent.bounds().max);
@@ -79,11 +88,31 @@ std::string render(const Program& program, const Target& target) {
   }
 }
 
+UOp checked(std::string_view pass, UOp kernel, Level level, const Observer& observe) {
+  if (observe) observe(pass, kernel);
+  verify(kernel, level, pass);
+  return kernel;
+}
+
+UOp lower(UOp kernel, const Target& target, const Observer& observe) {
+  if (std::optional<Chain> chain = Chain::of(kernel)) {
+    for (UOp& member : chain->members) member = lower(member, target, observe);
+    return checked("join_members", join_members(*chain, target), Level::lowered, observe);
+  }
+  Level level = Level::kernel;
+  for (const auto& [name, run] : lowering) {
+    if (run == legalize) level = Level::lowered;
+    if (UOp next = run(kernel, target); next != kernel || run == legalize) kernel = checked(name, next, level, observe);
+  }
+  return kernel;
+}
+
 }  // namespace
 
 Transformer optimize(const UOp& kernel, const Target& target) { return optimize_with(kernel, target, {}); }
 
 Transformer optimize_with(const UOp& kernel, const Target& target, Answers answers) {
+  if (Chain::of(kernel)) return optimize_members(kernel, target, optimize);
   Transformer transformer(kernel, std::move(answers));
   const bool product = static_cast<bool>(find_product(kernel));
   if (target.has_workgroups()) {
@@ -96,19 +125,10 @@ Transformer optimize_with(const UOp& kernel, const Target& target, Answers answe
 }
 
 Generated generate(const UOp& scheduled, const Transformer& optimized, const Target& target, const Observer& observe) {
-  const auto checked = [&](std::string_view pass, UOp kernel, Level level = Level::kernel) {
-    if (observe) observe(pass, kernel);
-    verify(kernel, level, pass);
-    return kernel;
-  };
-  checked("schedule", scheduled);
+  checked("schedule", scheduled, Level::kernel, observe);
   const auto show = [](const Transform& transform) { return to_string(transform); };
-  UOp kernel = checked(support::join(optimized.transforms(), "; ", show), optimized.kernel());
-  Level level = Level::kernel;
-  for (const auto& [name, run] : lowering) {
-    if (run == legalize) level = Level::lowered;
-    if (UOp next = run(kernel, target); next != kernel || run == legalize) kernel = checked(name, next, level);
-  }
+  checked(support::join(optimized.transforms(), "; ", show), optimized.kernel(), Level::kernel, observe);
+  const UOp kernel = lower(optimized.kernel(), target, observe);
 
   Generated result{.name = {},
                    .text = {},
@@ -122,7 +142,7 @@ Generated generate(const UOp& scheduled, const Transformer& optimized, const Tar
   result.flops =
       count_operations(scheduled, [](const UOp& at) { return is_elementwise(at.op()) && is_float(at.dtype()); });
   for (const UOp& buffer : find_all(scheduled, Op::Buffer)) {
-    result.bytes += static_cast<double>(buffer[0].bounds().max) * size_of(buffer.dtype());
+    if (!is_local(buffer)) result.bytes += static_cast<double>(buffer[0].bounds().max) * size_of(buffer.dtype());
   }
 
   Program program = linearize(kernel);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "codegen/chain.h"
 #include "jit/foreign.h"
 #include "jit/interpreter.h"
 #include "jit/kernel_cache.h"
@@ -65,7 +66,7 @@ std::shared_ptr<const Generated> code_of(const UOp& kernel, device::Device& devi
   const codegen::Answers answers = optimize ? codegen::Answers() : tuned_answers(kernel, device, backend, context);
   if (!optimize && context.debug() < 3) return find_or_generate(kernel, target, answers, context.config().cache_dir);
   const codegen::Transformer optimized =
-      optimize ? optimize(kernel, target) : codegen::optimize_with(kernel, target, answers);
+      optimize ? codegen::optimize_members(kernel, target, optimize) : codegen::optimize_with(kernel, target, answers);
   const codegen::Observer observe = context.debug() >= 3 ? codegen::Observer(show_pass) : nullptr;
   return std::make_shared<Generated>(generate(kernel, optimized, target, observe));
 }

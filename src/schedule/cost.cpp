@@ -85,6 +85,15 @@ bool reads_from_memory(Op op) {
          op == Op::Foreign;
 }
 
+bool is_positional(const UOp& node, const UOpMap<Estimate>& estimates) {
+  const auto is_position = [&](const UOp& x) { return x.dtype() != bool_ && estimates.at(x).positional; };
+  if (node.is(Op::Less)) return is_position(node[0]);
+  if (node.dtype() != i64) return node.dtype() == index_type;
+  const bool linear = node.is(Op::Add) || node.is(Op::Sub) || node.is(Op::Mul) || node.is(Op::Max) || node.is(Op::Min);
+  return (linear || node.is(Op::Cast) || node.is(Op::Const) || is_view(node.op())) &&
+         std::ranges::all_of(data_sources(node), is_position);
+}
+
 /// Adds what `part` costs to the estimate for the node that owns it.
 void include(Estimate& total, const UOp& node, const Estimate& part, const UOp& owned) {
   const double share = std::min(1.0, size_estimate(owned) / size_estimate(node));
@@ -122,6 +131,7 @@ UOpMap<Estimate> estimate(const UOps& order, const UOps& outputs) {
       total.work += work_of(node.op()) + (total.strided && joins_axes(node) ? work_of_a_gather : 0);
       total.strided |= is_view(node.op()) && !node.is(Op::Reshape) && size_estimate(node[0]) > 1;
     }
+    total.positional = is_positional(node, estimates);
     if (const auto& owner = owners[position]) {
       include(estimates[order[owner->position]], order[owner->position], total, node);
     }
@@ -130,6 +140,7 @@ UOpMap<Estimate> estimate(const UOps& order, const UOps& outputs) {
 }
 
 bool cheaper_to_recompute(const UOp& node, const Estimate& estimate, double evaluations, size_t kernels) {
+  if (estimate.positional) return true;
   // Repeated reads within one kernel are taken to come from cache.
   const double size = size_estimate(node), readers = static_cast<double>(kernels);
   const double reads = estimate.bytes_read * cost_of_a_byte, traffic = size_of(node.dtype()) * cost_of_a_byte;

@@ -13,6 +13,9 @@ struct Estimate {
   bool strided = false;
   /// The Reduce or Contract whose result only this node carries on. The node is its epilogue, and should stay with it.
   uop::UOp anchor = {};
+  /// Whether it is arithmetic on positions, or a test of such a position. Stored, it would be hidden from the passes
+  /// that reason about indices.
+  bool positional = false;
 };
 
 /// `order` has sources before their consumers.

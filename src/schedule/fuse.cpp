@@ -358,7 +358,10 @@ class Fuser {
 
 }  // namespace
 
-const UOp& holder_of(const UOp& output) { return output.is(Op::Reshape) ? holder_of(output[0]) : output; }
+const UOp& holder_of(const UOp& output) {
+  const bool awaits_itself = output.is(Op::Await) && output.sources() == UOps{output[0], output[0]};
+  return output.is(Op::Reshape) || awaits_itself ? holder_of(output[0]) : output;
+}
 
 std::vector<Cluster> fuse(const UOps& outputs, const Target& target) {
   return Fuser(holders_of(outputs), target.most_buffers).run();

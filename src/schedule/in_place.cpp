@@ -3,6 +3,7 @@
 #include <set>
 
 #include "schedule/memory.h"
+#include "schedule/slots.h"
 #include "uop/loops.h"
 #include "uop/rewrite.h"
 
@@ -19,14 +20,6 @@ UOps accesses(const Kernel& kernel, Op op, int array) {
   return found;
 }
 
-std::vector<int> written_arrays(const Kernel& kernel) {
-  std::vector<int> arrays;
-  for (const UOp& buffer : find_all(kernel.body, Op::Buffer)) {
-    if (buffer.as<Binding>().written) arrays.push_back(kernel.arrays[buffer.as<Binding>().slot]);
-  }
-  return arrays;
-}
-
 /// Kernels that write a donated output go last, and so does whatever depends on them.
 void delay_updates(Schedule& schedule, const std::vector<Donation>& donations) {
   std::set<int> delayed;
@@ -34,7 +27,7 @@ void delay_updates(Schedule& schedule, const std::vector<Donation>& donations) {
   std::vector<Kernel> early, late;
   for (Kernel& kernel : schedule.kernels) {
     const bool waits = std::ranges::any_of(kernel.arrays, [&](int array) { return delayed.contains(array); });
-    if (waits) std::ranges::copy(written_arrays(kernel), std::inserter(delayed, delayed.end()));
+    if (waits) std::ranges::copy(arrays_written(kernel), std::inserter(delayed, delayed.end()));
     (waits ? late : early).push_back(std::move(kernel));
   }
   std::ranges::move(late, std::back_inserter(early));
@@ -100,7 +93,7 @@ void plan_in_place(Schedule& schedule, const std::vector<Donation>& donations) {
   const std::vector<size_t> last_use = last_uses(schedule);
   std::vector<std::optional<size_t>> writer(schedule.arrays.size());
   for (size_t kernel = schedule.kernels.size(); kernel-- > 0;) {  // the first counts: the others only change it
-    for (const int array : written_arrays(schedule.kernels[kernel])) writer[array] = kernel;
+    for (const int array : arrays_written(schedule.kernels[kernel])) writer[array] = kernel;
   }
   std::set<int> taken(schedule.outputs.begin(), schedule.outputs.end());
   for (const auto [input, position] : donations) {

@@ -1,11 +1,13 @@
 // The scheduler's passes, in order.
 #include "schedule/schedule.h"
 
+#include "schedule/chain.h"
 #include "schedule/emit.h"
 #include "schedule/fuse.h"
 #include "schedule/memory.h"
 #include "schedule/prepare.h"
 #include "schedule/split.h"
+#include "schedule/tighten.h"
 #include "uop/build.h"
 #include "uop/verify.h"
 
@@ -26,6 +28,8 @@ Schedule schedule(const Request& request, const Target& target, const Observer& 
   Schedule result = emit_kernels(request.inputs, graph.sources(), fuse(graph.sources(), target));
   elide_copies(result, request.inputs.size());
   plan_in_place(result, request.donations);
+  form_chains(result, target);
+  tighten_loops(result, target);
   plan_arena(result, request.inputs.size());
   return result;
 }

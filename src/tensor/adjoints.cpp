@@ -24,7 +24,8 @@ const CompositeKind& kind_of(const UOp& composite) {
                          &sigmoid_kind,     &softmax_kind,
                          &log_softmax_kind, &label_loss_kind,
                          &convolution_kind, &transposed_convolution_kind,
-                         &standardize_kind, &binary_cross_entropy_kind};
+                         &standardize_kind, &binary_cross_entropy_kind,
+                         &attention_kind};
   return **std::ranges::find(kinds, composite.as<Named>().name, &CompositeKind::name);
 }
 

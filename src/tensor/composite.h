@@ -23,6 +23,6 @@ struct CompositeKind {
 // Each is defined beside its operation, and listed in adjoints.cpp.
 extern const CompositeKind relu_kind, sigmoid_kind, softmax_kind, log_softmax_kind, label_loss_kind, convolution_kind;
 extern const CompositeKind gate_kind, logit_kind, recurrence_kind, cumprod_kind, logcumsumexp_kind;
-extern const CompositeKind transposed_convolution_kind, standardize_kind, binary_cross_entropy_kind;
+extern const CompositeKind transposed_convolution_kind, standardize_kind, binary_cross_entropy_kind, attention_kind;
 
 }  // namespace mind::detail

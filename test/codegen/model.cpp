@@ -7,6 +7,7 @@
 #include <stdexcept>
 #include <unordered_map>
 
+#include "codegen/chain.h"
 #include "uop/build.h"
 #include "uop/evaluate.h"
 #include "uop/loops.h"
@@ -300,7 +301,7 @@ Elements reinterpreted(const Elements& elements, DType from, DType to, size_t co
 void run_kernel(const UOp& body, const Target& target, const exec::Optimizer& optimize, Launch launch) {
   UOp lowered;
   const auto keep = [&](std::string_view, const UOp& kernel) { lowered = kernel; };
-  const codegen::Generated code = generate(body, optimize(body, target), target, keep);
+  const codegen::Generated code = generate(body, codegen::optimize_members(body, target, optimize), target, keep);
   INFO(code.name);
   codegen::Program program = codegen::linearize(lowered);
   program.workgroup = code.workgroup;

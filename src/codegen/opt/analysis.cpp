@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "uop/build.h"
+#include "uop/chain.h"
 #include "uop/loops.h"
 #include "uop/math/expand.h"
 #include "uop/rewrite.h"
@@ -151,8 +152,12 @@ Axes merge_contiguous(Transformer& transformer, const Axes& axes, bool masks_may
 }
 
 double count_operations(const UOp& kernel, bool (*counts)(const UOp&)) {
-  const UOps ranges = find_all(kernel, Op::Range);
   double total = 0;
+  if (const std::optional<Chain> chain = Chain::of(kernel)) {
+    for (const UOp& member : chain->members) total += count_operations(member, counts);
+    return total * static_cast<double>(product_of(chain->extents).bounds().max);
+  }
+  const UOps ranges = find_all(kernel, Op::Range);
   for (const UOp& node : topological_order(kernel)) {
     if (!counts(node)) continue;
     double repeats = node.is(Op::Fma) ? 2 : has_expansion(node) && node.op() > Op::Round ? work_of_an_expansion : 1;

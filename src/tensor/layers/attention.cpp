@@ -1,14 +1,12 @@
 #include "mind/attention.h"
 
 #include <cmath>
-#include <limits>
 
 #include "mind/elementwise.h"
-#include "mind/layers.h"
 #include "tensor/check.h"
-#include "tensor/composite.h"
 #include "tensor/faults.h"
-#include "tensor/operations/reduction.h"
+#include "tensor/layers/blocked_attention.h"
+#include "tensor/operations/random.h"
 #include "tensor/promotion.h"
 #include "uop/build.h"
 #include "uop/simplify.h"
@@ -20,8 +18,6 @@ using namespace detail;
 using namespace uop;
 
 namespace {
-
-constexpr double hidden = -std::numeric_limits<double>::infinity();
 
 void check_operands(const UOp& q, const UOp& k, const UOp& v) {
   const auto refuse = [&](const char* reason) {
@@ -49,7 +45,6 @@ UOp checked_mask(const UOp& mask, const UOps& scores) {
   return broadcast(mask, scores);
 }
 
-/// [batch or 1, 1, 1, 1], in i64.
 UOp checked_lengths(const UOp& given, const UOp& k, device::Device& device) {
   if (given.rank() > 1 || !(equals(elements_of(given), 1) || elements_of(given) == k.shape()[0])) {
     fail<ShapeError>("attention: needs one length, or one for each row of {}, not {}", shape_text(k),
@@ -60,30 +55,7 @@ UOp checked_lengths(const UOp& given, const UOp& k, device::Device& device) {
   }
   const UOp lengths = as_indices(given);
   report_unless_in_range("attention", (lengths < 0) | (lengths > cast(k.shape()[2], i64)), k.shape()[2], device);
-  return reshape(lengths, {elements_of(given), index(1), index(1), index(1)});
-}
-
-/// Keys or values, with zeros past each row's length: a weight of 0 would not hide a NaN.
-UOp in_use(const UOp& x, const UOp& lengths) {
-  return lengths ? where(positions(x.shape(), 2, i64) < broadcast(lengths, x.shape()), x, 0) : x;
-}
-
-/// Softmax, but zeros for a row that is all hidden.
-UOp weights_of(const UOp& scores) {
-  const UOp greatest = reduce_over(Op::Max, scores, {3});
-  const UOp powers = unary(Op::Exp, scores - broadcast(where(equal(greatest, hidden), 0, greatest), scores.shape()));
-  const UOp total = reduce_over(Op::Add, powers, {3});
-  return softmax_kind(powers * broadcast(where(equal(total, 0), 0, 1 / total), scores.shape()), {scores});
-}
-
-/// The queries of the heads that share their keys are just more rows, so the keys are read once.
-UOp grouped_product(const UOp& rows, const UOp& columns) {
-  UOps shape = rows.shape();
-  const UOp& heads = columns.shape()[1];
-  const UOp group = shape[1] == heads ? index(1) : floor_div(shape[1], heads);
-  const UOp product = contract(reshape(rows, {shape[0], heads, group * shape[2], shape[3]}), columns);
-  shape[3] = columns.shape()[3];
-  return reshape(product, shape);
+  return reshape(lengths, {elements_of(given), index(1), index(1), index(1), index(1)});
 }
 
 UOp rotary_frequencies(const UOp& x, const RotaryOptions& options, DType dtype) {
@@ -134,23 +106,32 @@ Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v, const Attent
   device::Device& device = *define("attention", tuple(operands))->device;
   const UOps shape{queries.shape()[0], queries.shape()[1], queries.shape()[2], keys.shape()[2]};
   check_size("attention", shape);
-  const UOp mask = options.mask.defined() ? checked_mask(graph_of(options.mask), shape) : UOp();
-  const UOp lengths = options.lengths.defined() ? checked_lengths(graph_of(options.lengths), keys, device) : UOp();
+  if (!(options.dropout >= 0 && options.dropout <= 1)) {
+    fail<Error>("attention: the probability of dropout must be from 0 to 1, not {}", options.dropout);
+  }
 
   const DType wide = widened(queries.dtype());
   const UOp scale = options.scale
                         ? number(*options.scale, wide, device)
                         : cast(1 / unary(Op::Sqrt, cast(maximum(queries.shape()[3], 1), widest_float(device))), wide);
-  UOp scores = grouped_product(cast(queries, wide), transpose(in_use(cast(keys, wide), lengths))) * scale;
-  if (mask) scores = mask.dtype() == bool_ ? uop::where(mask, scores, hidden) : scores + cast(mask, wide);
-  if (lengths || options.causal) {
-    UOp end = lengths ? broadcast(lengths, shape) : cast(shape[3], i64);
-    if (options.causal) end = end + (positions(shape, 2, i64) - cast(shape[2] - 1, i64));
-    scores = uop::where(positions(shape, 3, i64) < end, scores, hidden);
+  const UOp& heads = keys.shape()[1];
+  const auto grouped = [&](const UOp& x) {
+    return reshape_axis(x, 1, {heads, x.shape()[1] == heads ? index(1) : floor_div(x.shape()[1], heads)});
+  };
+  Attention checked{.q = grouped(queries), .k = grouped(keys), .v = grouped(values), .scale = scale};
+  if (options.mask.defined()) checked.mask = grouped(checked_mask(graph_of(options.mask), shape));
+  if (options.lengths.defined()) checked.lengths = checked_lengths(graph_of(options.lengths), keys, device);
+  if (options.dropout != 0) {
+    checked.draw = next_key(device);
+    checked.probability = number(options.dropout, f32, device);
+    checked.gain = number(options.dropout < 1 ? 1 / (1 - options.dropout) : 0, wide, device);
   }
-  UOp weights = weights_of(scores);
-  if (options.dropout != 0) weights = graph_of(dropout(result("attention", weights), options.dropout));
-  return result("attention", cast(grouped_product(weights, in_use(cast(values, wide), lengths)), queries.dtype()));
+  checked.causal = options.causal;
+  // Without chains, computing scores again would save nothing.
+  const device::Backend* backend = current_context().backend(device);
+  checked.by_blocks = backend != nullptr && !backend->target().has_workgroups();
+  const UOp attended = reshape(blocked_attention(checked), {shape[0], shape[1], shape[2], values.shape()[3]});
+  return result("attention", cast(attended, queries.dtype()));
 }
 
 Tensor rotary(const Tensor& x, const Operand& positions, const RotaryOptions& options) {

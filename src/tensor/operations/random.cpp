@@ -21,15 +21,6 @@ namespace {
 
 using namespace uop;
 
-UOp next_key(device::Device& device) {
-  if (Trace* trace = thread_state().trace) {
-    const auto [seed, draw] = trace->next_draw(device);
-    return binary(Op::Threefry, draw, seed);
-  }
-  const exec::Draw draw = current_context().reserve_draws(1);
-  return binary(Op::Threefry, number(draw.number, u64, device), number(draw.seed, u64, device));
-}
-
 UOp random_bits(const UOps& shape, const UOp& key) {
   return reshape(binary(Op::Threefry, positions({product_of(shape)}, 0, u64), key), shape);
 }
@@ -93,6 +84,19 @@ void check_deviation(double stddev) {
 }
 
 }  // namespace
+
+UOp next_key(device::Device& device) {
+  if (Trace* trace = thread_state().trace) {
+    const auto [seed, draw] = trace->next_draw(device);
+    return binary(Op::Threefry, draw, seed);
+  }
+  const exec::Draw draw = current_context().reserve_draws(1);
+  return binary(Op::Threefry, number(draw.number, u64, device), number(draw.seed, u64, device));
+}
+
+UOp uniform_at(const UOp& places, const UOp& key, DType dtype) {
+  return unit_interval(binary(Op::Threefry, places, key), dtype);
+}
 
 UOp uniform(const UOps& shape, DType dtype, device::Device& device) {
   return unit_interval(random_bits(shape, next_key(device)), dtype);
