@@ -66,9 +66,9 @@ void describe_launch(const UOp& kernel, const Target& target, double work, Gener
   if (const std::optional<Chain> chain = Chain::of(kernel))
     result.shards = minimum(product_of(chain->extents), worthwhile);
   for (const UOp& binder : binders_of(kernel)) {
-    // The host cannot evaluate an extent that is loaded.
+    // A launch knows only the Symbols.
     const UOp& exact = extent_of(binder[0]);
-    const UOp extent = find_all(exact, Op::Load).empty() ? exact : index(exact.bounds().max);
+    const UOp extent = exact.contains(Op::Load) || exact.contains(Op::Number) ? index(exact.bounds().max) : exact;
     const Mode mode = axis_of(binder).mode;
     if (mode == Mode::shard) result.shards = target.has_workgroups() ? extent : minimum(extent, worthwhile);
     if (mode == Mode::thread_x) result.workgroup[0] = static_cast<int>(extent.bounds().max);

@@ -22,6 +22,22 @@ UOp compose_permutations(const Match& m) {
   return permute(m.root[0][0], axes);
 }
 
+/// Whether the node is `where(x == 0, y, x)`, as a flag of faults is after a check.
+bool is_first_nonzero(const UOp& node) {
+  return node.is(Op::Where) && is_integer(node.dtype()) && node[0].is(Op::Equal) && node[0] == equal(node[2], 0);
+}
+
+/// Layer after layer checks the same position. With a longer flag each, no two of their kernels would be equal.
+UOp drop_repeated_check(const UOp& node) {
+  constexpr int most_remembered = 8;
+  if (!is_first_nonzero(node)) return {};
+  UOp earlier = node[2];
+  for (int age = 0; age < most_remembered && is_first_nonzero(earlier); ++age, earlier = earlier[2]) {
+    if (earlier[1] == node[1]) return node[2];
+  }
+  return earlier == node[1] ? node[2] : UOp();
+}
+
 std::vector<Rule> make_rules() {
   using namespace patterns;
   return {
@@ -42,6 +58,6 @@ const Rules& tensor_rules() {
   return rules;
 }
 
-UOp prepare(const UOp& graph) { return simplify(rewrite(graph, tensor_rules())); }
+UOp prepare(const UOp& graph) { return simplify(rewrite(rewrite(graph, tensor_rules()), drop_repeated_check)); }
 
 }  // namespace mind::schedule

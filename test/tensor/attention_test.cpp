@@ -109,3 +109,27 @@ TEST_CASE("attention: on a CPU, memory is linear in the length, for the gradient
   (void)with_gradients(attention(x[0], x[1], x[2]), x);
   CHECK(runtime.stats().peak_bytes < length * length);
 }
+
+TEST_CASE("attention: decoding to a position that is a number changes no bit, and equal layers compile once") {
+  const auto decode = [](int layers) {
+    Tensors caches;
+    for (int i = 0; i < layers; ++i) caches.push_back(sample_f32({1, 3, 600, 32}, i).realize());
+    const auto step = jit([&](Tensor x, const Tensor& position) {
+      for (const Tensor& cache : caches) {
+        cache.assign_slice(2, position, x.slice(1, 0, 3));
+        x = attention(x, cache, cache, {.causal = true, .lengths = position + x.size(2)});
+      }
+      return x;
+    });
+    Tensors all;
+    for (const int64_t position : {0, 40, 256, 599}) all.push_back(step(sample_f32({1, 9, 1, 32}, 9), position));
+    return all;
+  };
+  check_bits([&] { return decode(3); });
+  const auto distinct_kernels = [&](int layers) {
+    const Runtime runtime({.profile = true});
+    decode(layers);
+    return runtime.profile().size();
+  };
+  CHECK(distinct_kernels(6) == distinct_kernels(3));
+}

@@ -113,7 +113,7 @@ class Blocks {
     return transpose(once_stored(transpose(x), transpose(x)));
   }
   /// Has rows stored as blocks, so that the kernel which writes them has the loops of the others.
-  UOp finished(const UOp& rows) const { return joined(cuts_ ? once_stored(rows, rows) : rows); }
+  UOp finished(const UOp& rows) const { return joined(cuts_ || a_.by_blocks ? once_stored(rows, rows) : rows); }
 
  private:
   static UOp zero(DType dtype) { return constant(dtype, 0); }
