@@ -26,7 +26,7 @@ struct Pass {
   UOp (*run)(const UOp& kernel, const Target& target);
 };
 
-constexpr std::array<Pass, 13> lowering{{
+constexpr std::array<Pass, 14> lowering{{
     {"store_bools_as_bytes", store_bools_as_bytes},
     {"serialize_trees", serialize_trees},
     {"peel_loops", peel_loops},
@@ -35,6 +35,7 @@ constexpr std::array<Pass, 13> lowering{{
     {"unroll", unroll},
     {"lower_stages", lower_stages},
     {"transpose_loads", transpose_loads},
+    {"hoist_bases", hoist_bases},
     {"coalesce", coalesce},
     {"legalize", legalize},
     {"distrust_floats", distrust_floats},

@@ -6,6 +6,7 @@
 #include "codegen/chain.h"
 #include "jit/foreign.h"
 #include "jit/interpreter.h"
+#include "jit/kept.h"
 #include "jit/kernel_cache.h"
 #include "jit/observer.h"
 #include "jit/source_cache.h"
@@ -28,8 +29,8 @@ using codegen::Generated;
 
 /// Where a run finds an argument of a kernel.
 struct Argument {
-  enum Kind : uint8_t { arena, input, output, number, constant, extent } kind;
-  /// An offset in the arena, the constant itself, or else a position in the list of its kind.
+  enum Kind : uint8_t { arena, kept, input, output, number, constant, extent } kind;
+  /// An offset in the arena or in the kept memory, the constant itself, or else a position in the list of its kind.
   uint64_t value;
 };
 
@@ -53,7 +54,7 @@ struct Step {
 struct Frame {
   const Arguments& arguments;
   const std::vector<StoragePtr>& outputs;
-  device::Address arena;
+  device::Address arena, kept;
 };
 
 void show_pass(std::string_view pass, const UOp& graph) {
@@ -78,6 +79,7 @@ class CompiledPlan final : public Plan {
       : device_(device), input_count_(request.inputs.size()) {
     const support::StrictFloatScope strict;  // or a subnormal constant could be printed as zero
     schedule_ = schedule::schedule(request, backend.target(), context.debug() >= 3 ? show_pass : schedule::Observer());
+    if (schedule_.steady > 0) kept_ = std::make_unique<Kept>(schedule_, input_count_);
     first_output_.resize(schedule_.arrays.size());
     for (size_t i = schedule_.outputs.size(); i-- > 0;) first_output_[schedule_.outputs[i]] = i;
 
@@ -115,7 +117,10 @@ class CompiledPlan final : public Plan {
     std::vector<StoragePtr> outputs = allocate_outputs(context, arguments);
     std::optional<Storage> arena;
     if (schedule_.arena_bytes > 0) arena.emplace(device_, schedule_.arena_bytes, context.account());
-    const Frame frame{arguments, outputs, arena ? arena->address() : 0};
+    StoragePtr kept = kept_ ? kept_->find(arguments) : nullptr;
+    const size_t first_step = kept ? schedule_.steady : 0;
+    if (kept_ && !kept) kept = context.allocate(device_, schedule_.kept_bytes);
+    const Frame frame{arguments, outputs, arena ? arena->address() : 0, kept ? kept->address() : 0};
 
     // What is known of each predicate, and then the slots of the kernel in hand. Few plans need the heap for them.
     std::array<uint64_t, 1024> on_stack;
@@ -124,9 +129,10 @@ class CompiledPlan final : public Plan {
     const std::span<uint64_t> words(on_heap.empty() ? on_stack.data() : on_heap.data(), word_count);
     std::fill_n(words.begin(), predicates_.size(), unread);
 
-    for (size_t i = 0; i < steps_.size(); ++i) {
+    for (size_t i = first_step; i < steps_.size(); ++i) {
       if (i <= schedule_.commit) deadline.check();
       if (is_allowed(steps_[i], frame, words)) launch(steps_[i], frame, words.subspan(predicates_.size()), context);
+      if (i + 1 == schedule_.steady) kept_->keep(arguments, kept);
     }
     return outputs;
   }
@@ -148,7 +154,8 @@ class CompiledPlan final : public Plan {
   }
 
   Argument argument_for(int array) const {
-    if (const auto offset = schedule_.arrays[array].offset) return {Argument::arena, static_cast<uint64_t>(*offset)};
+    const schedule::Array& place = schedule_.arrays[array];
+    if (place.offset) return {place.kept ? Argument::kept : Argument::arena, static_cast<uint64_t>(*place.offset)};
     const auto id = static_cast<size_t>(array);
     return id < input_count_ ? Argument{Argument::input, id} : Argument{Argument::output, first_output_[id]};
   }
@@ -169,6 +176,7 @@ class CompiledPlan final : public Plan {
   uint64_t value_of(Argument argument, const Frame& frame) const {
     switch (argument.kind) {
       case Argument::arena: return frame.arena + argument.value;
+      case Argument::kept: return frame.kept + argument.value;
       case Argument::input: return frame.arguments.inputs[argument.value].storage->address();
       case Argument::output: return frame.outputs[argument.value]->address();
       case Argument::number: return frame.arguments.numbers[argument.value];
@@ -225,6 +233,7 @@ class CompiledPlan final : public Plan {
   schedule::Schedule schedule_;
   /// For each array that is an output, since one may be several.
   std::vector<size_t> first_output_;
+  std::unique_ptr<Kept> kept_;
 
   std::vector<Step> steps_;
   std::vector<Argument> arguments_, predicates_;

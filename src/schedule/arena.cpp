@@ -64,18 +64,19 @@ void plan_arena(Schedule& schedule, size_t input_count) {
   for (const int output : schedule.outputs) intermediate[output] = false;
   const std::vector<size_t> last_use = last_uses(schedule);
 
-  Arena arena;
+  Arena arena, kept;
   for (size_t kernel = 0; kernel < schedule.kernels.size(); ++kernel) {
     for (const int id : schedule.kernels[kernel].arrays) {
       Array& array = schedule.arrays[id];
-      if (intermediate[id] && !array.offset) array.offset = arena.take(padded_bytes(array));
+      if (intermediate[id] && !array.offset) array.offset = (array.kept ? kept : arena).take(padded_bytes(array));
     }
     for (const int id : schedule.kernels[kernel].arrays) {
       const Array& array = schedule.arrays[id];
-      if (array.offset && last_use[id] == kernel) arena.give_back(*array.offset, padded_bytes(array));
+      if (array.offset && !array.kept && last_use[id] == kernel) arena.give_back(*array.offset, padded_bytes(array));
     }
   }
   schedule.arena_bytes = arena.size();
+  schedule.kept_bytes = kept.size();
 }
 
 }  // namespace mind::schedule

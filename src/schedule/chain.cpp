@@ -104,7 +104,7 @@ class Chainer {
     for (size_t kernel = 0; kernel < written_.size(); ++kernel) {
       const auto is_plain = [&](int array) { return writers[array] == 1 && !schedule.arrays[array].donor; };
       const bool free = std::ranges::all_of(written_[kernel], is_plain) && !schedule.kernels[kernel].copies;
-      depths_.push_back(free ? outer_loops(schedule.kernels[kernel].body).size() : 0);
+      depths_.push_back(free && kernel >= schedule.steady ? outer_loops(schedule.kernels[kernel].body).size() : 0);
     }
     for (size_t array = 0; array < writers.size(); ++array) {
       const Array& held = schedule.arrays[array];

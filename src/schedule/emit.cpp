@@ -32,18 +32,19 @@ UOps loops_of(const Element& element, const AxisSet& wanted) {
 class KernelBuilder {
  public:
   /// `arrays` holds what earlier kernels have stored.
-  KernelBuilder(const UOpMap<int>& arrays, size_t rank) : arrays_(arrays), next_axis_(static_cast<int>(rank)) {}
+  KernelBuilder(const UOpMap<int>& arrays, const Layouts& layouts, size_t rank)
+      : arrays_(arrays), layouts_(layouts), next_axis_(static_cast<int>(rank)) {}
 
   UOp value(const UOp& node, const Element& element) {
     if (arrays_.contains(node)) {
-      const UOp address = flatten(element.indices, node.shape());
+      const UOp address = layouts_.address(node, element.indices);
       return load_if_needed(buffer(node, arrays_.at(node), false), address, element.needed);
     }
     return results(node, element)[0];
   }
 
   UOp write(const UOp& node, int array, const Element& element, const UOp& value) {
-    return store(buffer(node, array, true), flatten(element.indices, node.shape()), value, boolean(true));
+    return store(buffer(node, array, true), layouts_.address(node, element.indices), value, boolean(true));
   }
 
   /// The counter runs in sequence, and what it carries is written at each step.
@@ -105,7 +106,7 @@ class KernelBuilder {
 
  private:
   UOp buffer(const UOp& node, int array, bool written) {
-    return make(Op::Buffer, node.dtype(), {elements_of(node)}, Binding{slot_for(kernel_.arrays, array), written});
+    return make(Op::Buffer, node.dtype(), {layouts_.elements(node)}, Binding{slot_for(kernel_.arrays, array), written});
   }
 
   UOp new_range(Role role, const UOp& extent) {
@@ -177,6 +178,7 @@ class KernelBuilder {
   }
 
   const UOpMap<int>& arrays_;
+  const Layouts& layouts_;
   int next_axis_;
   Kernel kernel_;
   UOpMap<UOps> computed_;
@@ -184,7 +186,7 @@ class KernelBuilder {
 
 class Emitter {
  public:
-  Emitter(const UOps& inputs, const UOps& outputs) {
+  Emitter(const UOps& inputs, const UOps& outputs, const Layouts& layouts) : layouts_(layouts) {
     for (const UOp& input : inputs) arrays_[input] = add_array(input);
     for (const UOp& node : data_order(outputs)) {
       if (node.is(Op::Get)) used_results_[node[0]].push_back(node);
@@ -197,8 +199,8 @@ class Emitter {
     if (first.is(Op::Foreign)) {
       emit_foreign(first);
     } else if (first.is(Op::Scatter)) {
-      const int array = emit_copy(first[0]);
-      KernelBuilder builder(arrays_, cluster.shape.size());
+      const int array = emit_copy(first[0], first);
+      KernelBuilder builder(arrays_, layouts_, cluster.shape.size());
       schedule_.kernels.push_back(builder.finish(builder.scatter_loops(first, array)));
       arrays_[first] = array;
     } else {
@@ -218,15 +220,15 @@ class Emitter {
   }
 
  private:
-  /// A new array that holds the node, for the next kernel to change.
-  int emit_copy(const UOp& node) {
-    const int array = add_array(node);
+  /// A new array that holds the node, for the next kernel to change into `result`.
+  int emit_copy(const UOp& node, const UOp& result) {
+    const int array = add_array(result);
     if (equals(elements_of(node), 0)) return array;
-    KernelBuilder builder(arrays_, node.rank());
+    KernelBuilder builder(arrays_, layouts_, node.rank());
     const Element own = loop_element(node.shape());
     const UOp value = builder.value(node, own);
-    Kernel kernel = builder.finish(nest(loops_of(own, ~AxisSet()), {builder.write(node, array, own, value)}));
-    kernel.copies = arrays_.contains(holder_of(node));
+    Kernel kernel = builder.finish(nest(loops_of(own, ~AxisSet()), {builder.write(result, array, own, value)}));
+    kernel.copies = arrays_.contains(holder_of(node)) && layouts_.is_row_major(holder_of(node));
     schedule_.kernels.push_back(std::move(kernel));
     return array;
   }
@@ -236,15 +238,16 @@ class Emitter {
     const std::vector<Routine::Passing>& passing = node.as<Routine>().passing;
     for (size_t i = 0; i < passing.size(); ++i) {
       if (passing[i] == Routine::Passing::read) arrays.push_back(array_of(node[i + 1]));
-      if (passing[i] == Routine::Passing::written) arrays.push_back(arrays_[get(node, i)] = emit_copy(node[i + 1]));
+      if (passing[i] == Routine::Passing::written)
+        arrays.push_back(arrays_[get(node, i)] = emit_copy(node[i + 1], get(node, i)));
     }
-    schedule_.kernels.push_back(KernelBuilder(arrays_, 0).call(node, arrays));
+    schedule_.kernels.push_back(KernelBuilder(arrays_, layouts_, 0).call(node, arrays));
   }
 
   void emit_loops(const Cluster& cluster) {
     const UOp& first = cluster.stored[0].node;
     std::vector<std::pair<UOp, int>> stored;
-    KernelBuilder builder(arrays_, cluster.shape.size());
+    KernelBuilder builder(arrays_, layouts_, cluster.shape.size());
     const Element own = loop_element(cluster.shape);
     UOps by_row, by_element;
     for (const auto& [node, element] : cluster.stored) {
@@ -261,8 +264,9 @@ class Emitter {
       schedule_.kernels.push_back(
           builder.finish(nest(loops_of(row, ~AxisSet()), {builder.scan_loop(first, stored, row)})));
     } else {
-      by_row.push_back(nest(loops_of(own, ~cluster.rows), by_element));
-      schedule_.kernels.push_back(builder.finish(nest(loops_of(own, cluster.rows), by_row)));
+      const Element loops{layouts_.in_memory_order(first, own.indices), own.needed};
+      by_row.push_back(nest(loops_of(loops, ~cluster.rows), by_element));
+      schedule_.kernels.push_back(builder.finish(nest(loops_of(loops, cluster.rows), by_row)));
     }
     arrays_.insert(stored.begin(), stored.end());
   }
@@ -274,10 +278,12 @@ class Emitter {
   }
 
   int add_array(const UOp& node) {
-    schedule_.arrays.push_back({node.dtype(), elements_of(node)});
+    schedule_.arrays.push_back(
+        {.dtype = node.dtype(), .elements = layouts_.elements(node), .kept = layouts_.is_packed(node)});
     return static_cast<int>(schedule_.arrays.size()) - 1;
   }
 
+  const Layouts& layouts_;
   Schedule schedule_;
   UOpMap<int> arrays_;
   UOpMap<UOps> used_results_;
@@ -285,8 +291,9 @@ class Emitter {
 
 }  // namespace
 
-Schedule emit_kernels(const UOps& inputs, const UOps& outputs, const std::vector<Cluster>& clusters) {
-  Emitter emitter(inputs, outputs);
+Schedule emit_kernels(const UOps& inputs, const UOps& outputs, const std::vector<Cluster>& clusters,
+                      const Layouts& layouts) {
+  Emitter emitter(inputs, outputs, layouts);
   for (const Cluster& cluster : clusters) emitter.emit(cluster);
   return emitter.finish(outputs);
 }

@@ -7,6 +7,7 @@
 namespace mind::schedule {
 
 /// Leaves the arrays without places in memory.
-Schedule emit_kernels(const uop::UOps& inputs, const uop::UOps& outputs, const std::vector<Cluster>& clusters);
+Schedule emit_kernels(const uop::UOps& inputs, const uop::UOps& outputs, const std::vector<Cluster>& clusters,
+                      const Layouts& layouts);
 
 }  // namespace mind::schedule

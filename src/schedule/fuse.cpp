@@ -100,8 +100,8 @@ size_t count_buffers(const UOpSet& arrays) {
 
 class Fuser {
  public:
-  Fuser(UOps holders, size_t most_buffers)
-      : most_buffers_(most_buffers), order_(data_order(holders)), guards_(order_, holders) {
+  Fuser(UOps holders, const Layouts& layouts, size_t most_buffers)
+      : layouts_(layouts), most_buffers_(most_buffers), order_(data_order(holders)), guards_(order_, holders) {
     for (const UOp& node : order_) {
       for (const UOp& holder : holders_of(prerequisites(node))) pinned_.insert(holders.emplace_back(holder));
     }
@@ -126,7 +126,7 @@ class Fuser {
     if (costs_nothing(node) && !output) return;
     merge_readers(node, reads);
     if (node.is(Op::Input)) return;
-    const bool kept = output || !should_inline(node, reads);
+    const bool kept = output || layouts_.is_demanded(node) || !should_inline(node, reads);
     if (kept) reads = {keep(node, reads, position)};
     for (const Read& read : reads) {
       push_through(node, read);
@@ -257,6 +257,7 @@ class Fuser {
     if (!is_one_to_one(node, read)) return false;
     const AxisSet axes = axes_of(read), inner = draft.all() & ~axes;
     if (draft.reductions > 0) return inner.none() || axes.none() || axes == draft.cluster.rows;
+    if (!layouts_.is_row_major(draft.cluster.stored[0].node)) return inner.none() || axes.none();
     size_t first_inner = 0;
     while (first_inner < draft.cluster.shape.size() && !inner[first_inner]) ++first_inner;
     return (axes >> first_inner).none();
@@ -344,6 +345,7 @@ class Fuser {
     }
   }
 
+  const Layouts& layouts_;
   /// With 0 none are counted.
   size_t most_buffers_;
   UOps order_;
@@ -363,8 +365,8 @@ const UOp& holder_of(const UOp& output) {
   return output.is(Op::Reshape) || awaits_itself ? holder_of(output[0]) : output;
 }
 
-std::vector<Cluster> fuse(const UOps& outputs, const Target& target) {
-  return Fuser(holders_of(outputs), target.most_buffers).run();
+std::vector<Cluster> fuse(const UOps& outputs, const Layouts& layouts, const Target& target) {
+  return Fuser(holders_of(outputs), layouts, target.most_buffers).run();
 }
 
 }  // namespace mind::schedule

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "schedule/indexing.h"
+#include "schedule/layout.h"
 #include "uop/guards.h"
 #include "uop/target.h"
 #include "uop/uop.h"
@@ -28,6 +29,6 @@ struct Cluster {
 const uop::UOp& holder_of(const uop::UOp& output);
 
 /// In an order in which they can run.
-std::vector<Cluster> fuse(const uop::UOps& outputs, const uop::Target& target);
+std::vector<Cluster> fuse(const uop::UOps& outputs, const Layouts& layouts, const uop::Target& target);
 
 }  // namespace mind::schedule

@@ -11,6 +11,9 @@ std::vector<size_t> last_uses(const Schedule& schedule);
 /// Where an intermediate is copied only to be changed, and nothing reads it afterwards, it is changed where it lies.
 void elide_copies(Schedule& schedule, size_t input_count);
 
+/// Moves to the front the kernels that depend on weights alone, and keeps what they write.
+void keep_steady_work(Schedule& schedule, const std::vector<int>& weights);
+
 /// Moves the kernels that write donated outputs to the end, and accepts each donation that is then safe.
 void plan_in_place(Schedule& schedule, const std::vector<Donation>& donations);
 

@@ -5,6 +5,7 @@
 #include "schedule/emit.h"
 #include "schedule/fuse.h"
 #include "schedule/memory.h"
+#include "schedule/operands.h"
 #include "schedule/prepare.h"
 #include "schedule/split.h"
 #include "schedule/tighten.h"
@@ -23,10 +24,14 @@ Schedule schedule(const Request& request, const Target& target, const Observer& 
   };
   UOp graph = checked("tracing", tuple(request.outputs));
   graph = checked("prepare", prepare(graph));
+  Packing packing = pack_weights(graph, request.weights, target);
+  if (packing.graph != graph) graph = checked("pack_weights", packing.graph);
   graph = checked("split_reductions", split_reductions(graph, target));
 
-  Schedule result = emit_kernels(request.inputs, graph.sources(), fuse(graph.sources(), target));
+  const Layouts layouts(graph, std::move(packing.panels), target);
+  Schedule result = emit_kernels(request.inputs, graph.sources(), fuse(graph.sources(), layouts, target), layouts);
   elide_copies(result, request.inputs.size());
+  keep_steady_work(result, request.weights);
   plan_in_place(result, request.donations);
   form_chains(result, target);
   tighten_loops(result, target);

@@ -25,7 +25,7 @@ struct Request {
   std::vector<int> weights = {};
 };
 
-/// A dense, row-major array. The first ones are the request's inputs.
+/// The first ones are the request's inputs. Those and the outputs are dense and row-major.
 struct Array {
   DType dtype;
   uop::UOp elements;
@@ -55,6 +55,8 @@ struct Schedule {
   std::vector<Kernel> kernels;
   std::vector<int> outputs;  // arrays; they may repeat, and may be inputs
   int64_t arena_bytes = 0, kept_bytes = 0;
+  /// The kernels before this one write the kept arrays, and need to run only when a weight has changed.
+  size_t steady = 0;
   /// The kernels from this one on may write over inputs, so a run must not stop between them.
   size_t commit = 0;
 };

@@ -252,7 +252,8 @@ class Tightener {
 void tighten_loops(Schedule& schedule, const Target& target) {
   if (target.has_workgroups()) return;
   Tightener tightener(schedule);
-  for (Kernel& kernel : std::views::reverse(schedule.kernels)) tightener.visit(kernel);
+  for (Kernel& kernel : schedule.kernels | std::views::drop(schedule.steady) | std::views::reverse)
+    tightener.visit(kernel);
 }
 
 }  // namespace mind::schedule

@@ -28,6 +28,20 @@ device::Device& device_for_numbers(const std::vector<Tensor>& arguments) {
   return current_context().default_device();
 }
 
+/// The inputs that the function brings along and leaves as they are.
+std::vector<int> weights_of(const Recording& recording) {
+  std::vector<bool> assigned(recording.inputs.size());
+  for (const Recording::Output& output : recording.outputs) {
+    if (output.old_input) assigned[*output.old_input] = true;
+  }
+  std::vector<int> weights;
+  for (int input = 0; input < std::ssize(assigned); ++input) {
+    const Origin::Kind kind = recording.inputs[input].kind;
+    if (!assigned[input] && (kind == Origin::capture || kind == Origin::constant)) weights.push_back(input);
+  }
+  return weights;
+}
+
 }  // namespace
 
 uint64_t current_trace_id() { return thread_state().trace != nullptr ? thread_state().trace->id() : 0; }
@@ -155,6 +169,7 @@ void Trace::plan(UOps outputs) {
     recording_.outputs[output].old_input = old - recording_.inputs.begin();
     request.donations.push_back({static_cast<int>(old - recording_.inputs.begin()), static_cast<int>(output)});
   }
+  request.weights = weights_of(recording_);
   recording_.plan = exec::make_plan(request, *recording_.device, current_context());
 }
 

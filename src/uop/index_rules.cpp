@@ -100,6 +100,16 @@ UOp rejoin_digits(const Match& m) {
   return {};
 }
 
+/// min(6 * x, 12) is 6 * min(x, 2), which shows that tiles of 6 leave no tail.
+UOp pull_common_factor(const Match& m) {
+  const Polynomial left(m.root[0]), right(m.root[1]);
+  int64_t factor = std::gcd(left.constant(), right.constant());
+  for (const Polynomial* side : {&left, &right}) {
+    for (const Monomial& term : side->terms()) factor = std::gcd(factor, term.coefficient);
+  }
+  return factor > 1 ? minimum(left.divided(factor).node(), right.divided(factor).node()) * factor : UOp();
+}
+
 /// `polynomial < 0`, with each term on the side where it is positive.
 UOp compare_with_zero(const Polynomial& polynomial) {
   const Polynomial positive = polynomial.select([](const Monomial& term) { return term.coefficient > 0; });
@@ -160,6 +170,7 @@ std::vector<Rule> make_rules() {
 
       {"min_is_left", node(Op::Min, x, y), x, at_most},
       {"min_is_right", node(Op::Min, x, y), y, at_least},
+      {"min_pull_factor", node(Op::Min, x, y), pull_common_factor, indices},
       {"max_is_left", node(Op::Max, x, y), x, at_least},
       {"max_is_right", node(Op::Max, x, y), y, at_most},
 

@@ -168,6 +168,7 @@ Type infer_type(Op op, Type given, const UOps& sources, const Payload& payload) 
     case Op::Load:
     case Op::Splat: return {sources[0].dtype(), given.lanes};
     case Op::Stack: return {sources[0].dtype(), static_cast<int>(sources.size())};
+    case Op::Swap: return {sources[0].dtype(), static_cast<int>(std::get<Permutation>(payload).axes.size())};
     case Op::Extract: return sources[0].dtype();
     case Op::Concat:
     case Op::Gather:
@@ -181,7 +182,6 @@ Type infer_type(Op op, Type given, const UOps& sources, const Payload& payload) 
     case Op::After:
     case Op::Stage:
     case Op::Offset:
-    case Op::Swap:
     case Op::Shuffle:
     case Op::Function:
     case Op::Call: return sources[0].type();

@@ -103,7 +103,9 @@ class Model {
     const auto& operands = instruction.operands;
     switch (node.op()) {
       case Op::Buffer:
-      case Op::Scratch: return;
+      case Op::Scratch:
+      case Op::Prefetch: return;
+      case Op::Offset: result = {words(operands[0])[0] + words(operands[1])[0]}; return;
       case Op::Loop: return loop(instruction, active);
       case Op::If: return branch(instruction, active);
       case Op::Load: return access(instruction, active);
@@ -134,7 +136,10 @@ class Model {
       case Op::Splat: return from(0, 0);
       case Op::Stack: return from(lane, 0);
       case Op::Extract: return from(0, slot_of(node));
-      case Op::Swap: return from(0, lane ^ slot_of(node));
+      case Op::Swap: {
+        const int picked = node.as<Permutation>().axes[lane];
+        return from(picked / node[0].lanes(), picked % node[0].lanes());
+      }
       default: require(node.is(Op::Place), "the model lacks an operation", instruction);
     }
     switch (node.as<Position>().kind) {
@@ -215,7 +220,8 @@ class Model {
   }
 
   void access(const Instruction& instruction, const Threads& active) {
-    const UOp& memory = instruction.operands[0]->node;
+    const UOp& memory = storage_of(instruction.node[0]);
+    const Bits start = words(instruction.operands[0])[0];
     const bool writes = instruction.node.is(Op::Store);
     Words& elements = memory.is(Op::Buffer) ? *launch_.buffers[memory.as<Binding>().slot] : scratch_.at(memory);
     Words& data = words(writes ? instruction.operands[2] : &instruction);
@@ -227,7 +233,7 @@ class Model {
     for (const int thread : active) {
       for (size_t lane = 0; lane < lanes; ++lane) {
         if (mask[(masks_lanes ? lane * count_ : 0) + thread] == 0) continue;
-        const size_t address = gathers ? addresses[lane * count_ + thread] : addresses[thread] + lane;
+        const size_t address = start + (gathers ? addresses[lane * count_ + thread] : addresses[thread] + lane);
         require(address < size, "an access strays", instruction);
         require(!launch_.needs_alignment || address % lanes == lane, "an access is not aligned", instruction);
         const size_t at = address + (is_private(memory) ? thread * size : 0);

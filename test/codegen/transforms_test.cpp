@@ -44,11 +44,12 @@ Transform random_transform(Random& random, const UOp& kernel) {
   const Axes neighbours(axes.begin() + at, axes.begin() + std::min(at + 2 + random.below(2), count));
   Axes some = random.shuffled(axes);
   some.resize(std::min(1 + random.below(3), count));
-  const Split split{axis, random.pick({2, 3, 4, 4, 5, 8, 8, 16, 100}), static_cast<Tail>(random.below(4))};
+  const Split split{axis, random.pick({2, 3, 4, 4, 5, 8, 8, 16, 100}), static_cast<Tail>(random.below(5))};
   const Bind bind{axis, random.pick({Mode::peeled, Mode::unrolled, Mode::vector, Mode::vector, Mode::shard})};
   const StageFactor factor{random.below(2), some, uop::Space::thread, random.pick({0, 3}), random.pick({1, 1, 2})};
   return random.pick<Transform>({split, split, bind, bind, bind, Merge{axis, axes[(at + 1) % count]},
-                                 Reorder{random.shuffled(neighbours)}, factor, sums});
+                                 Reorder{random.shuffled(neighbours)}, factor, sums, StageResult{parallel},
+                                 StageOffsets{factor.factor, some}, Prefetch{factor.factor, neighbours}});
 }
 
 int64_t copies_made(const Transformer& transformer) {
@@ -112,7 +113,7 @@ void check_random_transforms(int usual_seeds, const std::function<void(const Cas
       return transformer;
     });
   });
-  constexpr size_t tails = 4, modes = 4, other_transforms = std::variant_size_v<Transform> - 2;
+  constexpr size_t tails = 5, modes = 4, other_transforms = std::variant_size_v<Transform> - 2;
   INFO("applied: ", support::join(applied));
   if (seeds >= usual_seeds) CHECK(applied.size() == tails + modes + other_transforms);
 }

@@ -19,6 +19,7 @@ uop::UOp unroll(const uop::UOp& kernel, const uop::Target& target);
 /// Stages become scratch, with the barriers and the pipelining that they need.
 uop::UOp lower_stages(const uop::UOp& kernel, const uop::Target& target);
 uop::UOp transpose_loads(const uop::UOp& kernel, const uop::Target& target);
+uop::UOp hoist_bases(const uop::UOp& kernel, const uop::Target& target);
 /// Where threads compute scalars, joins their neighbouring accesses into wide ones.
 uop::UOp coalesce(const uop::UOp& kernel, const uop::Target& target);
 /// Leaves primitive operations on operands of one width.

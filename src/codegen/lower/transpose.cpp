@@ -1,6 +1,6 @@
-// Vectors that are loaded lane by lane from four neighbouring columns become loads of rows, transposed in registers.
+// Vectors that are loaded lane by lane from neighbouring columns become loads of rows, transposed in registers.
 #include <algorithm>
-#include <array>
+#include <numeric>
 
 #include "codegen/lower/passes.h"
 #include "uop/build.h"
@@ -13,14 +13,13 @@ namespace {
 
 using namespace uop;
 
-/// Vector units shuffle cheaply within each group of four 32-bit lanes.
-constexpr int side = 4;
-using Square = std::array<UOp, side>;
+/// Vector units shuffle cheaply within each 16 bytes.
+int side_of(const UOp& column) { return std::min(16 / size_of(column.dtype()), column.lanes()); }
 
 bool is_column(const UOp& stack) {
-  return stack.lanes() % side == 0 && size_of(stack.dtype()) == 4 &&
-         std::ranges::all_of(stack.sources(), [](const UOp& part) {
-           return part.is(Op::Load) && part[0].is(Op::Buffer) && !part[0].as<Binding>().aliased;
+  return stack.lanes() >= 4 && std::ranges::all_of(stack.sources(), [](const UOp& part) {
+           const UOp& memory = part.is(Op::Load) ? storage_of(part[0]) : part;
+           return memory.is(Op::Scratch) || (memory.is(Op::Buffer) && !memory.as<Binding>().aliased);
          });
 }
 
@@ -30,30 +29,41 @@ UOp next_column(const UOp& column, int64_t distance) {
   return column.with(parts);
 }
 
-/// In each group of lanes, takes these of a's four (0 to 3) and b's four (4 to 7).
-UOp shuffle(const UOp& a, const UOp& b, const std::array<int, side>& picks) {
-  UOps parts;
-  for (int first = 0; first < a.lanes(); first += side) {
-    for (const int pick : picks) parts.push_back(extract(pick < side ? a : b, first + pick % side));
+/// In each group of `side` lanes, alternates between half of a's and that half of b's.
+UOp interleave(const UOp& a, const UOp& b, int side, int half) {
+  std::vector<int> picks;
+  for (int first = half * side / 2; first < a.lanes(); first += side) {
+    for (int i = 0; i < side; ++i) picks.push_back(first + i / 2 + i % 2 * a.lanes());
   }
-  return make(Op::Stack, parts);
+  return make(Op::Swap, {a, b}, Permutation{picks});
 }
 
-/// `column` and the three that follow it.
-Square transposed(const UOp& column) {
-  Square rows;
+UOp joined(std::span<const UOp> vectors) {
+  if (vectors.size() == 1) return vectors[0];
+  const UOp low = joined(vectors.first(vectors.size() / 2)), high = joined(vectors.last(vectors.size() / 2));
+  std::vector<int> picks(2 * static_cast<size_t>(low.lanes()));
+  std::iota(picks.begin(), picks.end(), 0);
+  return make(Op::Swap, {low, high}, Permutation{picks});
+}
+
+/// `column` and those that follow it.
+UOps transposed(const UOp& column, int side) {
+  UOps rows;
   for (int row = 0; row < side; ++row) {
     UOps parts;
     for (int first = 0; first < column.lanes(); first += side) {
       const UOp& start = column[first + row];
-      for (int i = 0; i < side; ++i) parts.push_back(extract(load(start[0], start[1], start[2], side), i));
+      parts.push_back(load(start[0], start[1], start[2], side));
     }
-    rows.at(row) = make(Op::Stack, parts);
+    rows.push_back(joined(parts));
   }
-  const Square pairs{shuffle(rows[0], rows[1], {0, 4, 1, 5}), shuffle(rows[2], rows[3], {0, 4, 1, 5}),
-                     shuffle(rows[0], rows[1], {2, 6, 3, 7}), shuffle(rows[2], rows[3], {2, 6, 3, 7})};
-  return {shuffle(pairs[0], pairs[1], {0, 1, 4, 5}), shuffle(pairs[0], pairs[1], {2, 3, 6, 7}),
-          shuffle(pairs[2], pairs[3], {0, 1, 4, 5}), shuffle(pairs[2], pairs[3], {2, 3, 6, 7})};
+  // Each round moves one bit from the row's number to the lane's, and one back.
+  for (int round = 1; round < side; round *= 2) {
+    UOps mixed;
+    for (int i = 0; i < side; ++i) mixed.push_back(interleave(rows[i / 2], rows[i / 2 + side / 2], side, i % 2));
+    rows = std::move(mixed);
+  }
+  return rows;
 }
 
 }  // namespace
@@ -64,12 +74,14 @@ UOp transpose_loads(const UOp& kernel, const Target&) {
   UOpSet unclaimed(columns.begin(), columns.end());
   UOpMap<UOp> replacements;
   for (const UOp& first : columns) {
-    const Square run{first, next_column(first, 1), next_column(first, 2), next_column(first, 3)};
-    if (!std::ranges::all_of(run, [&](const UOp& column) { return unclaimed.contains(column); })) continue;
-    const Square loaded = transposed(first);
+    const int side = side_of(first);
+    UOps run{first};
+    while (std::ssize(run) < side && unclaimed.contains(run.back())) run.push_back(next_column(first, std::ssize(run)));
+    if (!unclaimed.contains(run.back())) continue;
+    const UOps loaded = transposed(first, side);
     for (int i = 0; i < side; ++i) {
-      unclaimed.erase(run.at(i));
-      replacements[run.at(i)] = loaded.at(i);
+      unclaimed.erase(run[i]);
+      replacements[run[i]] = loaded[i];
     }
   }
   return substitute(kernel, replacements);

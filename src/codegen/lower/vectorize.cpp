@@ -52,7 +52,9 @@ class Vectorizer {
     UOps values = widened(body);
     for (int stride = lanes_ / 2; stride > 0; stride /= 2) {
       UOps partners;
-      for (const UOp& value : values) partners.push_back(make(Op::Swap, {value}, Slot{stride}));
+      Permutation picks;
+      for (int lane = 0; lane < lanes_; ++lane) picks.axes.push_back(lane ^ stride);
+      for (const UOp& value : values) partners.push_back(make(Op::Swap, {value, value}, picks));
       values = combine(binder_[1], values, partners);
     }
     for (UOp& value : values) value = extract(value, 0);
@@ -114,16 +116,18 @@ class Vectorizer {
                                [](const UOp& node) { return node.is(Op::Range) || is_elementwise(node.op()); });
   }
 
-  /// Scalar accesses, if the lanes are at fixed distances and each one's mask is known or shared.
+  /// Scalar accesses, if the lanes are at fixed distances and each one's mask is known or shared. Loads that are far
+  /// apart may each have their own, as they can then still be transposed.
   UOp lane_by_lane(const UOp& scalar, const UOps& wide) const {
     const UOp place = tuple({scalar[1], scalar.sources().back()});
     if (!is_index_arithmetic(place[0]) || !is_index_arithmetic(place[1])) return {};
     const UOp first = simplify(instantiate(place, lane_, index(0)));
+    const bool far_apart = scalar.is(Op::Load) && Polynomial(place[0]).coefficient(lane_) >= lanes_;
     UOps pieces;
     for (int lane = 0; lane < lanes_; ++lane) {
       const UOp own = simplify(instantiate(place, lane_, index(lane)));
       const bool fixed = (Polynomial(own[0]) - Polynomial(first[0])).terms().empty();
-      if (!fixed || (own[1] != first[1] && !own[1].is(Op::Const))) return {};
+      if (!fixed || (own[1] != first[1] && !own[1].is(Op::Const) && !far_apart)) return {};
       pieces.push_back(scalar.is(Op::Load) ? load(wide[0], own[0], own[1])
                                            : store(wide[0], own[0], extract(wide[2], lane), own[1]));
     }

@@ -119,6 +119,11 @@ double access_cost(const UOp& root, Op op, const UOp& range, int width) {
   return cost;
 }
 
+int64_t stride_of(const UOp& load, const UOp& range) {
+  if (!range || !load.is(Op::Load)) return 0;
+  return simplify(sample(load[1], range, 1) - sample(load[1], range, 0)).bounds().max;
+}
+
 UOps find_divisions(const UOp& root) {
   UOps nodes = topological_order(root);
   std::erase_if(nodes, [](const UOp& node) {

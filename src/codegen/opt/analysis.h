@@ -40,6 +40,9 @@ uop::UOps innermost_trees(const uop::UOp& kernel);
 /// axis: 1 / width for each that is then contiguous, more than 1 for each that is not.
 double access_cost(const uop::UOp& root, uop::Op op, const uop::UOp& range, int width);
 
+/// How far a load's address moves in the first step along an axis, which may be null.
+int64_t stride_of(const uop::UOp& load, const uop::UOp& range);
+
 /// Of indices.
 uop::UOps find_divisions(const uop::UOp& root);
 

@@ -1,16 +1,18 @@
-// A product on a CPU. "Columns" is the side that lies in vectors; "rows" is the side whose elements are broadcast.
+// A product on a CPU. A panel is the columns of one register tile, for all of K or as much as the level-2 cache holds.
 //
-//     for each block of rows and block of columns           sharded
-//       for each chunk of K                                 the block's sums wait in scratch
-//         pack the columns' factor into panels              stays in the level-2 cache
-//         for each tile of rows
-//           pack the rows' factor                           stays in the level-1 cache
-//           for each panel: multiply, in registers
-//       epilogue
+//     for each task: some rows and columns                  sharded
+//       for each group of chunks of K, if one is too few    the sums wait in scratch
+//         pack the rows' factor, if it can't be read in place
+//         for each block of panels
+//           pack it                                         stays in the level-2 cache
+//           for each tile of rows
+//             for each panel: multiply, in registers; epilogue
 #include <algorithm>
 
 #include "codegen/opt/analysis.h"
+#include "codegen/opt/cpu_product.h"
 #include "codegen/opt/recipes.h"
+#include "uop/build.h"
 #include "uop/loops.h"
 #include "uop/order.h"
 #include "uop/rewrite.h"
@@ -20,231 +22,219 @@ namespace {
 
 using namespace uop;
 
-constexpr int64_t tallest_block = 512;
-constexpr int64_t widest_unpacked_block = 2048;
-constexpr size_t long_epilogue = 100;
-constexpr double multiply_latency = 4;
-constexpr double cost_of_transposing = 0.2;
+constexpr int64_t most_panels = 32, widest_unpacked_block = 2048;
+/// Each sum in a register has its own copy of the epilogue, and many copies of a long one take seconds to compile.
+constexpr size_t long_epilogue = 24;
 /// Rows of a factor that are read side by side when it isn't packed.
 constexpr int64_t streams = 8;
+/// With fewer rows, the time goes into fetching the columns' factor.
+constexpr int64_t few_rows = 256;
 
-struct RegisterTile {
-  int64_t rows = 1, vectors = 1;
-  double cycles = 0;  // for one step of K over the whole matrix
-};
-
-/// For a core that starts two multiply-adds and two loads in a cycle.
-RegisterTile best_register_tile(int64_t rows, int64_t columns, int lanes, int registers, int64_t most_vectors,
-                                int64_t most_sums) {
-  RegisterTile best;
-  for (int64_t vectors = 1; vectors <= most_vectors; ++vectors) {
-    for (int64_t height = 1; height <= 14 && height * vectors <= most_sums && (height + 1) * vectors + 1 <= registers;
-         ++height) {
-      const auto multiplies = static_cast<double>(height * vectors), loads = static_cast<double>(height + vectors);
-      const double step = std::max({multiplies / 2, loads / 2, multiply_latency}) + 0.05 * loads +
-                          0.1 * static_cast<double>(vectors) + 0.2;
-      const double cycles = step * static_cast<double>(divide_up(rows, height) * divide_up(columns, vectors * lanes));
-      if (best.cycles == 0 || cycles < best.cycles) best = {height, vectors, cycles};
-    }
-  }
-  return best;
-}
-
-/// The axes of one side of the product, as they are split.
-struct Side {
-  int factor;
-  int block, tile = -1, unrolled = -1, lane = -1;
-};
-
-class Recipe {
+class Recipe : private CpuProduct {
  public:
-  /// `wide` is the factor whose axes go into vectors.
-  Recipe(Transformer transformer, const Target& target, int wide)
-      : transformer_(std::move(transformer)), target_(target), lanes_(vector_lanes(transformer_.kernel(), target)) {
-    const ContractionAxes axes = contraction_axes(transformer_.kernel());
-    const Axes &tall_axes = axes.own.at(1 - wide), &wide_axes = axes.own.at(wide);
-    batch_ = axes.batch, chunk_ = axes.chunk, depth_ = axes.depth;
-    transformer_.apply(Reorder{concatenated({batch_, tall_axes, wide_axes})});
-    rows_ = {1 - wide, transformer_.merge(tall_axes)};
-    // Columns that aren't contiguous in the result, such as a convolution's images, count as a batch.
-    Axes runs = merge_contiguous(transformer_, wide_axes, true), kept;
-    while (!runs.empty() && transformer_.extent(kept) < 4 * lanes_) {
-      kept.insert(kept.begin(), runs.back());
-      runs.pop_back();
-    }
-    columns_ = {wide, transformer_.merge(kept)};
-    batch_.insert(batch_.end(), runs.begin(), runs.end());
-    columns_are_transposed_ = load_cost(columns_, columns_.block) > 1 && load_cost(columns_, depth_) < 1;
-    // Each lane of a transposed factor is a stream of its own, and a cache follows only a few.
-    // A factor that is unpacked or converted as it is read needs registers of its own.
-    const int64_t most_vectors = extent(rows_) > 4                 ? 8
-                                 : columns_are_transposed_         ? 1
-                                 : is_plain_load(factor(columns_)) ? 8
-                                                                   : 4;
-    tile_ =
-        best_register_tile(extent(rows_), extent(columns_), lanes_, target.vector_registers, most_vectors, most_sums());
-  }
-
-  /// Estimated cycles.
-  double cost() const {
-    const double depth = size({chunk_, depth_}), rows = size({rows_.block}), columns = size({columns_.block});
-    const double packing =
-        columns * (columns_are_transposed_ ? cost_of_transposing : load_cost(columns_, columns_.block)) +
-        rows * std::min(load_cost(rows_, depth_), load_cost(rows_, rows_.block) + 0.5);
-    const double storing = access_cost(transformer_.kernel(), Op::Store, transformer_.range(columns_.block), lanes_);
-    return size(batch_) * (depth * (tile_.cycles + 2 * packing) + 2 * rows * columns * storing);
+  Recipe(CpuProduct product, const Target& target)
+      : CpuProduct(std::move(product)), target_(target), width_(tile.vectors * size.lanes) {
+    const double cores = count_work(transformer.kernel()) / (4 * least_shard_work);
+    target_.processors = static_cast<int>(std::clamp<double>(cores, 1, target.processors));
   }
 
   Transformer run() && {
-    const bool rows_follow_depth = load_cost(rows_, depth_) <= load_cost(rows_, rows_.block);
-    const bool plain_columns = is_plain_load(factor(columns_));
-    const bool columns_lie_in_rows = lies_in_rows(columns_);
-    const double work = count_work(transformer_.kernel());
-    split_into_tiles(work);
-    transformer_.apply(Reorder{concatenated({batch_, {columns_.block, rows_.block}, tile_axes()})});
-    const int task = transformer_.merge(concatenated({batch_, {columns_.block, rows_.block}}));
-    if (work >= 8 * least_shard_work) transformer_.bind(task, Mode::shard);
-
-    keep_sums_in_scratch(chunk_);
-    if (transformer_.extent(columns_.tile) > 1 || !is_plain_load(factor(rows_))) {
-      rows_follow_depth ? pack_row_tiles() : pack_row_block();
-    }
-    if (transformer_.extent(rows_.tile) > 1) {
-      pack_columns(plain_columns);
-    } else if (columns_are_transposed_) {
-      transformer_.bind(transformer_.split(depth_, cache_line, Tail::peel), Mode::unrolled);
-      transformer_.bind(columns_.tile, Mode::peeled);
-    } else if (columns_lie_in_rows) {
-      stream_rows();
-    }
-    transformer_.bind(columns_.lane, Mode::vector);
-    transformer_.bind(columns_.unrolled, Mode::unrolled);
-    transformer_.bind(rows_.unrolled, Mode::unrolled);
-    return std::move(transformer_);
+    is_skinny() && columns_lie == Columns::transposed ? stream_columns() : multiply_blocks();
+    transformer.bind(columns.lane, Mode::vector);
+    transformer.bind(columns.unrolled, Mode::unrolled);
+    transformer.bind(rows.unrolled, Mode::unrolled);
+    return std::move(transformer);
   }
 
  private:
-  int64_t extent(const Side& side) const { return transformer_.extent(side.block); }
+  Axes tile_axes() const { return {rows.tile, columns.tile, columns.unrolled, rows.unrolled, columns.lane}; }
 
-  /// Each sum has its own copy of the epilogue. A long one takes seconds to compile, which a small product never
-  /// repays.
-  int64_t most_sums() const {
-    const double multiplies = size(batch_) * size({rows_.block, columns_.block}) * size({chunk_, depth_});
-    const bool wasteful = multiplies < 1e6 && topological_order(transformer_.kernel()).size() > long_epilogue;
-    return wasteful ? 3 : target_.vector_registers;
+  void shard_tasks(const Axes& axes) {
+    const int task = transformer.merge(concatenated({batch, axes}));
+    if (target_.processors > 1) transformer.bind(task, Mode::shard);
   }
 
-  double size(const Axes& axes) const { return static_cast<double>(transformer_.extent(axes)); }
-  UOp factor(const Side& side) const { return find_product(transformer_.kernel())[side.factor]; }
-  Axes tile_axes() const { return {rows_.tile, columns_.tile, columns_.unrolled, rows_.unrolled, columns_.lane}; }
-
-  double load_cost(const Side& side, int axis) const {
-    return access_cost(factor(side), Op::Load, transformer_.range(axis), lanes_);
+  /// Splits off `steps` along memory, whose loads are then transposed together.
+  void unroll_along(int axis, int64_t steps) {
+    transformer.bind(transformer.split(axis, steps, Tail::peel), Mode::unrolled);
   }
 
-  static bool is_plain_load(const UOp& value) {
-    return value.is(Op::Load) && value[2].is(Op::Const) && find_divisions(value).empty();
+  /// The bytes of the narrowest load of the columns' factor that runs along K.
+  int64_t stored_bytes() const {
+    int64_t bytes = size.element_bytes;
+    for (const UOp& load : find_all(factor(columns), Op::Load)) bytes = std::min<int64_t>(bytes, size_of(load.dtype()));
+    return bytes;
   }
 
-  /// Whether each step of K reads runs of memory.
-  bool lies_in_rows(const Side& side) const {
-    const UOp column = transformer_.range(side.block);
-    const auto moves = [&](const UOp& division) { return depends_on(division, column); };
-    return column && load_cost(side, side.block) < 1 && std::ranges::none_of(find_divisions(factor(side)), moves);
+  /// A transposed factor that is used once. Lanes take rows of it that are far apart, so each reads one long stream.
+  void stream_columns() {
+    const int64_t bytes = stored_bytes();
+    const bool fixed = extent_of(transformer.range(columns.block)).is(Op::Const);
+    const int64_t run = transformer.choose("run", fixed ? best_run(size, size.depth * bytes, target_) : 1, {1});
+    const auto shifted = transformer.attempt(Split{columns.block, run * size.lanes, Tail::shift});
+    columns.lane = shifted ? shifted->at(0) : transformer.split(columns.block, run * size.lanes);
+    columns.tile = transformer.split(columns.lane, run);
+    rows.unrolled = rows.block;
+    transformer.apply(Reorder{concatenated({batch, {columns.block, columns.tile, rows.unrolled, columns.lane}})});
+    shard_tasks({columns.block});
+    rows_lie == Rows::in_place ? tabulate_offsets({chunk, depth}) : pack_rows({rows.unrolled}, {chunk, depth});
+    unroll_along(depth, size.rows > 2 ? 16 / bytes : std::max(cache_line, 16 / bytes));
   }
 
-  /// The factor is used once, so it is read as it lies: a few whole rows at a time. Unrolled, those share whatever they
-  /// have in common, such as a word of packed weights.
-  void stream_rows() {
-    if (transformer_.extent(depth_) > 4 * streams) {
-      const bool shares = !find_divisions(factor(columns_)).empty();
-      const int step = transformer_.split(depth_, streams, shares ? Tail::peel : Tail::clamp);
-      if (transformer_.extent(columns_.tile) > 1) keep_sums_in_scratch(depth_);
-      if (shares) transformer_.bind(step, Mode::unrolled);
+  void multiply_blocks() {
+    const bool prefetches = reads_a_weight_in_panels();
+    const int64_t chunks = transformer.choose("chunks", chunks_in_a_group(prefetches), {1, 2, 4, 8});
+    const int64_t usual_panels = panels_in_a_block(chunks, prefetches);
+    const int64_t panels = transformer.choose("panels", usual_panels, {divide_up(usual_panels, 2), 2 * usual_panels});
+    const bool grouped = chunks < transformer.extent(chunk);
+    const bool keeps_sums = grouped || stores_across || has_long_epilogue();
+
+    split_into_tasks(keeps_sums, panels * width_);
+    const Axes deep{transformer.split(chunk, chunks, Tail::clamp), depth};
+    if (keeps_sums) keep_sums(grouped);
+    split_into_tiles(panels);
+    shard_tasks({columns.block, rows.block});
+
+    if (is_skinny() && columns_lie == Columns::in_rows) return stream_rows();
+    if (rows_lie == Rows::in_place) {
+      tabulate_offsets(deep);
+    } else if (rows_lie == Rows::along_depth && transformer.extent(columns.inner) == 1) {
+      pack_rows({rows.unrolled}, deep);  // just before it is used
+    } else {
+      pack_rows({rows.tile, rows.unrolled}, deep);
     }
-    transformer_.bind(columns_.tile, Mode::peeled);
+    if (columns_lie != Columns::in_panels && !is_skinny()) pack_columns(deep);
+    if (prefetches) transformer.attempt(Prefetch{columns.factor, {rows.tile, columns.tile, deep[0], depth}});
   }
 
-  /// Blocks are as large as the caches allow, then smaller until they share out evenly among the cores.
-  void split_into_tiles(double work) {
-    const int64_t width = tile_.vectors * lanes_;
-    const int64_t panel_bytes = transformer_.extent(depth_) * width * size_of(factor(columns_).dtype());
-    const int64_t row_tiles = divide_up(extent(rows_), tile_.rows), column_tiles = divide_up(extent(columns_), width);
-    int64_t down = divide_up(extent(rows_), tallest_block + tile_.rows);
-    const int64_t panels = std::clamp<int64_t>(target_.level2_bytes / 2 / panel_bytes, 1, 32);
-    int64_t across =
-        row_tiles > 1 ? divide_up(column_tiles, panels) : divide_up(extent(columns_), widest_unpacked_block);
-    const int64_t cores = std::min<int64_t>(target_.processors, static_cast<int64_t>(work / (4 * least_shard_work)));
-    const auto is_uneven = [&] {
-      const int64_t tasks = transformer_.extent(batch_) * down * across;
-      return cores > 1 && tasks * 10 < divide_up(tasks, cores) * cores * 9;
-    };
-    while (is_uneven() && (down < row_tiles || across < column_tiles)) {
-      const bool taller = extent(rows_) / down > extent(columns_) / across;
-      ++(across == column_tiles || (taller && down < row_tiles) ? down : across);
+  /// Weights seldom stay in a cache from one run to the next. Many rows make up for the wait.
+  bool reads_a_weight_in_panels() const {
+    const bool weight = columns_lie == Columns::in_panels && factor(columns)[0].as<Binding>().steady;
+    return weight && transformer.choose("prefetch", size.rows <= 4 * few_rows ? 1 : 0, {0, 1}) != 0;
+  }
+
+  int64_t block_bytes(bool prefetches) const { return target_.level2_bytes / (prefetches ? 4 : 2); }
+  int64_t chunk_bytes() const { return transformer.extent(depth) * width_ * size.element_bytes; }
+
+  /// A factor that is fetched more than it is used is read in long runs, which leaves room for few steps of K.
+  int64_t chunks_in_a_group(bool prefetches) const {
+    if (columns_lie == Columns::in_rows && size.rows < few_rows && size.columns > 2 * width_) return 1;
+    const int64_t all = transformer.extent(chunk);
+    return divide_up(all, divide_up(all, std::max<int64_t>(block_bytes(prefetches) / chunk_bytes(), 1)));
+  }
+
+  int64_t panels_in_a_block(int64_t chunks, bool prefetches) const {
+    if (is_skinny()) return widest_unpacked_block / width_;
+    return std::clamp<int64_t>(block_bytes(prefetches) / (chunks * chunk_bytes()), 1, most_panels);
+  }
+
+  bool has_long_epilogue() const {
+    const UOp sums = find_binder(transformer.kernel(), chunk >= 0 ? chunk : depth);
+    const auto is_arithmetic = [](const UOp& node) { return is_elementwise(node.op()) && node.dtype() != index_type; };
+    size_t length = 0;
+    for (const UOp& node : topological_order(transformer.kernel(), [&](const UOp& at) { return at != sums; })) {
+      length += !is_arithmetic(node) ? 0 : node.op() >= Op::Exp ? long_epilogue : 1;
     }
-    rows_.tile = transformer_.split(rows_.block, divide_up(row_tiles, down) * tile_.rows, Tail::clamp);
-    rows_.unrolled = transformer_.split(rows_.tile, tile_.rows);
-    columns_.tile = transformer_.split(columns_.block, divide_up(column_tiles, across) * width, Tail::clamp);
-    columns_.unrolled = transformer_.split(columns_.tile, width);
-    columns_.lane = transformer_.split(columns_.unrolled, lanes_);
+    return length > long_epilogue && tile.rows * tile.vectors > 4;
+  }
+
+  void split_into_tasks(bool keeps_sums, int64_t block_columns) {
+    TaskCosts each = costs();
+    each.keeps_sums = keeps_sums, each.block_columns = block_columns;
+    const TaskSize task = best_task(size, tile, each, target_);
+    const int64_t half = divide_up(task.rows, 2 * tile.rows) * tile.rows;
+    rows.tile = transformer.split(rows.block, transformer.choose("task_rows", task.rows, {half}), Tail::clamp);
+    columns.inner = transformer.split(columns.block, task.columns, Tail::clamp);
+    transformer.apply(Reorder{concatenated({batch, {columns.block, rows.block, rows.tile, columns.inner}})});
   }
 
   /// Afterwards the sides name the loops that multiply; the ones that they named before run the epilogue.
-  void keep_sums_in_scratch(int ordered_axis) {
-    const auto moved = transformer_.attempt(StageSums{ordered_axis, tile_axes()});
+  void keep_sums(bool grouped) {
+    const Axes task{rows.tile, columns.inner};
+    const auto moved = grouped ? transformer.attempt(StageSums{chunk, task}) : transformer.attempt(StageResult{task});
     if (!moved) return;
-    transformer_.apply(Reorder{{rows_.tile, rows_.unrolled, columns_.tile, columns_.unrolled, columns_.lane}});
-    transformer_.bind(columns_.lane, Mode::vector);
-    const Axes& axes = *moved;
-    rows_.tile = axes[0], columns_.tile = axes[1], columns_.unrolled = axes[2];
-    rows_.unrolled = axes[3], columns_.lane = axes[4];
+    if (stores_across) {
+      transformer.apply(Reorder{{columns.inner, rows.tile}});
+      unroll_along(columns.inner, 4);
+    }
+    const int along = stores_across ? rows.tile : columns.inner;
+    transformer.bind(transformer.split(along, size.lanes, Tail::peel), Mode::vector);
+    rows.tile = moved->at(0), columns.inner = moved->at(1);
   }
 
-  void pack_columns(bool plain) {
-    const bool gathered = load_cost(columns_, columns_.lane) > 1;
-    const auto copy =
-        transformer_.attempt(StageFactor{columns_.factor, {columns_.tile, depth_, columns_.unrolled, columns_.lane}});
-    if (!copy) return;
-    const int panel = (*copy)[0], depth = (*copy)[1], vector = (*copy)[2], lane = (*copy)[3];
-    // Each order reads memory in long runs, and few at a time. Otherwise a panel's indices are computed just once.
-    if (gathered) transformer_.apply(Reorder{{vector, depth}});
-    if (!gathered && plain) transformer_.apply(Reorder{{depth, panel}});
-    transformer_.bind(lane, Mode::vector);
-    if (!gathered) transformer_.bind(vector, Mode::unrolled);
-    if (columns_are_transposed_) {
-      transformer_.bind(transformer_.split(depth, cache_line, Tail::peel), Mode::unrolled);
-      transformer_.bind(panel, Mode::peeled);
+  void split_into_tiles(int64_t most) {
+    const int64_t all = divide_up(transformer.extent(columns.inner), width_);
+    columns.tile = transformer.split(columns.inner, divide_up(all, divide_up(all, most)) * width_, Tail::clamp);
+    columns.unrolled = transformer.split(columns.tile, width_);
+    columns.lane = transformer.split(columns.unrolled, size.lanes);
+    rows.unrolled = transformer.split(rows.tile, tile.rows, rows_lie == Rows::in_place ? Tail::repeat : Tail::mask);
+    transformer.apply(Reorder{concatenated({{columns.inner}, tile_axes()})});
+  }
+
+  /// A factor that is used once is read as it lies: a few whole rows at a time. Unrolled, those share whatever they
+  /// have in common, such as a word of packed weights.
+  void stream_rows() {
+    if (transformer.extent(depth) > 4 * streams) {
+      const bool shares = !find_divisions(factor(columns)).empty();
+      const int step = transformer.split(depth, streams, shares ? Tail::peel : Tail::clamp);
+      if (transformer.extent(columns.tile) > 1) keep_tile_sums(depth);
+      if (rows_lie != Rows::in_place) transformer.attempt(StageFactor{rows.factor, {rows.unrolled, step}});
+      if (shares) transformer.bind(step, Mode::unrolled);
+    }
+    transformer.bind(columns.tile, Mode::peeled);
+  }
+
+  void keep_tile_sums(int ordered_axis) {
+    const auto moved = transformer.attempt(StageSums{ordered_axis, tile_axes()});
+    if (!moved) return;
+    transformer.apply(Reorder{{rows.tile, rows.unrolled, columns.tile, columns.unrolled, columns.lane}});
+    transformer.bind(columns.lane, Mode::vector);
+    const Axes& axes = *moved;
+    rows.tile = axes[0], columns.tile = axes[1], columns.unrolled = axes[2];
+    rows.unrolled = axes[3], columns.lane = axes[4];
+  }
+
+  /// Spares each step of K the divisions that find its place in a window.
+  void tabulate_offsets(const Axes& deep) {
+    const auto moves = [&](const UOp& division) { return depth >= 0 && division.axes()[depth]; };
+    if (std::ranges::none_of(find_divisions(factor(rows)), moves)) return;
+    if (const auto table = transformer.attempt(StageOffsets{rows.factor, deep})) {
+      transformer.bind(transformer.split(table->back(), size.lanes, Tail::peel), Mode::vector);
     }
   }
 
-  /// For a factor that is contiguous along K: one tile at a time, just before it is used.
-  void pack_row_tiles() {
-    const auto copy = transformer_.attempt(StageFactor{rows_.factor, {rows_.unrolled, depth_}, Space::thread, lanes_});
+  void pack_rows(const Axes& tall, const Axes& deep) {
+    if (rows_lie == Rows::along_depth) {
+      const auto copy = transformer.attempt(StageFactor{rows.factor, concatenated({tall, deep}), Space::thread, size.lanes});
+      if (copy) transformer.bind(transformer.split(copy->back(), size.lanes, Tail::peel), Mode::vector);
+      return;
+    }
+    // All the tiles at once, since one would use a fraction of each cache line.
+    const auto copy = transformer.attempt(StageFactor{rows.factor, {rows.tile, deep[0], deep[1], rows.unrolled}});
     if (!copy) return;
-    const int row = (*copy)[0], depth = (*copy)[1], lane = transformer_.split(depth, lanes_, Tail::peel);
-    transformer_.apply(Reorder{{depth, row}});
-    transformer_.bind(lane, Mode::vector);
-    transformer_.bind(row, Mode::unrolled);
+    const int step = transformer.split(copy->at(2), 4, Tail::clamp);
+    transformer.apply(Reorder{{copy->at(1), copy->at(2), copy->at(0), step}});
+    transformer.bind(copy->at(3), Mode::unrolled);
   }
 
-  /// For a transposed factor: the whole block, since a tile would use a fraction of each cache line.
-  void pack_row_block() {
-    const auto copy = transformer_.attempt(StageFactor{rows_.factor, {rows_.tile, depth_, rows_.unrolled}});
+  void pack_columns(const Axes& deep) {
+    const bool gathered = access_cost(factor(columns), Op::Load, transformer.range(columns.lane), size.lanes) > 1;
+    const bool plain = factor(columns).is(Op::Load) && columns_lie == Columns::in_rows;
+    const int64_t steps = std::max(cache_line, 16 / stored_bytes());
+    const auto copy = transformer.attempt(
+        StageFactor{columns.factor, concatenated({{columns.tile}, deep, {columns.unrolled, columns.lane}})});
     if (!copy) return;
-    const int tile = (*copy)[0], depth = (*copy)[1], step = transformer_.split(depth, 4, Tail::clamp);
-    transformer_.apply(Reorder{{depth, tile, step}});
-    transformer_.bind((*copy)[2], Mode::unrolled);
+    const int panel = copy->at(0), part = copy->at(1), step = copy->at(2), vector = copy->at(3), lane = copy->at(4);
+    // Each order reads memory in long runs, and few at a time. Otherwise a panel's indices are computed just once.
+    if (gathered) transformer.apply(Reorder{{vector, part, step}});
+    if (plain) transformer.apply(Reorder{{part, step, panel}});
+    transformer.bind(lane, Mode::vector);
+    if (!gathered) transformer.bind(vector, Mode::unrolled);
+    if (columns_lie == Columns::transposed) unroll_along(step, steps);
   }
 
-  Transformer transformer_;
-  const Target& target_;
-  int lanes_;
-  Axes batch_;
-  int chunk_, depth_;
-  Side rows_{}, columns_{};
-  RegisterTile tile_;
-  bool columns_are_transposed_;
+  Target target_;
+  int64_t width_;
 };
 
 }  // namespace
@@ -252,8 +242,9 @@ class Recipe {
 void cpu_contraction(Transformer& transformer, const Target& target) {
   const ContractionAxes axes = contraction_axes(transformer.kernel());
   if (axes.own[0].empty() && axes.own[1].empty()) return cpu_loops(transformer, target);  // nothing is used twice
-  Recipe usual(transformer, target, 1), transposed(transformer, target, 0);
-  transformer = std::move(transposed.cost() < usual.cost() ? transposed : usual).run();
+  CpuProduct usual(transformer, target, 1), swapped(transformer, target, 0);
+  const bool swaps = transformer.choose("swap", swapped.cost() < usual.cost() ? 1 : 0, {0, 1}) != 0;
+  transformer = Recipe(std::move(swaps ? swapped : usual), target).run();
 }
 
 }  // namespace mind::codegen

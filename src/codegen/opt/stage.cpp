@@ -3,9 +3,13 @@
 #include <algorithm>
 
 #include "codegen/opt/analysis.h"
+#include "codegen/opt/recipes.h"
 #include "uop/build.h"
+#include "uop/infer.h"
 #include "uop/loops.h"
+#include "uop/polynomial.h"
 #include "uop/rewrite.h"
+#include "uop/simplify.h"
 
 namespace mind::codegen {
 namespace {
@@ -70,29 +74,100 @@ UOp new_scratch(const UOp& kernel, DType dtype, Space space, int64_t elements, i
   return make(Op::Scratch, dtype, {}, Allocation{id, space, elements, slots});
 }
 
+/// `value`, read from a copy over `axes`. Null if that is illegal.
+UOp copied(const UOp& value, const UOp& kernel, const StageFactor& request, int first_new_axis) {
+  const Tile tile(kernel, value, request.axes, first_new_axis, request.padding);
+  if (!tile.is_legal() || !find_all(value, Op::Stage).empty()) return {};
+  const UOp scratch = new_scratch(kernel, value.dtype(), request.space, tile.elements(), request.slots);
+  return tile.read(scratch, tile.fill(scratch, tile.on_copy(value)));
+}
+
+UOp with_factor(const UOp& kernel, const UOp& product, int factor, const UOp& value) {
+  UOps sources = product.sources();
+  sources[factor] = value;
+  return substitute(kernel, {{product, product.with(sources)}});
+}
+
+AxisSet as_set(const Axes& axes) {
+  AxisSet set;
+  for (const int axis : axes) {
+    if (axis >= 0) set.set(axis);
+  }
+  return set;
+}
+
+bool are_parallel(const Axes& axes, const UOp& kernel) {
+  return std::ranges::all_of(axes, [&](int axis) {
+    const UOp binder = find_binder(kernel, axis);
+    return !binder || axis_of(binder).role == Role::parallel;
+  });
+}
+
 }  // namespace
 
 UOp stage(const StageFactor& request, const UOp& kernel, int first_new_axis) {
   const UOp product = find_product(kernel);
-  if (!product) return {};
+  const UOp copy = product ? copied(product[request.factor], kernel, request, first_new_axis) : product;
+  return copy ? with_factor(kernel, product, request.factor, copy) : copy;
+}
+
+UOp stage(const StageResult& request, const UOp& kernel, int first_new_axis) {
+  const UOps binders = binders_of(kernel);
+  const auto sums = std::ranges::find_if(binders, [](const UOp& at) { return axis_of(at).role != Role::parallel; });
+  if (!find_product(kernel) || !(*sums)[3].sources().empty() || !are_parallel(request.axes, kernel)) return {};
+  const UOp result = get(*sums, 0), copy = copied(result, kernel, {0, request.axes}, first_new_axis);
+  return copy ? substitute(kernel, {{result, copy}}) : copy;
+}
+
+UOp stage(const StageOffsets& request, const UOp& kernel, int first_new_axis) {
+  const UOp product = find_product(kernel);
+  if (!product || !product[request.factor].is(Op::Load)) return {};
   const UOp& factor = product[request.factor];
-  const Tile tile(kernel, factor, request.axes, first_new_axis, request.padding);
-  if (!tile.is_legal() || !find_all(factor, Op::Stage).empty()) return {};
-  const UOp scratch = new_scratch(kernel, factor.dtype(), request.space, tile.elements(), request.slots);
-  UOps sources = product.sources();
-  sources[request.factor] = tile.read(scratch, tile.fill(scratch, tile.on_copy(factor)));
-  return substitute(kernel, {{product, product.with(sources)}});
+  const AxisSet moving = as_set(request.axes);
+  const Polynomial address(factor[1]);
+  const Polynomial part = address.select([&](const Monomial& term) { return (term.node().axes() & moving).any(); });
+  if (!part.bounds().within(bounds_of(i32).min, bounds_of(i32).max)) return {};
+  const UOp entry = copied(cast(part.node(), i32), kernel, {0, request.axes}, first_new_axis);
+  if (!entry) return {};
+  const UOp moved = load(factor[0], (address - part).node() + cast(entry, index_type), factor[2]);
+  return with_factor(kernel, product, request.factor, moved);
+}
+
+UOp prefetch(const Prefetch& request, const UOp& kernel) {
+  const UOp product = find_product(kernel);
+  if (!product || !product[request.factor].is(Op::Load) || !product[request.factor][0].is(Op::Buffer)) return {};
+  const UOp& factor = product[request.factor];
+  const UOp innermost = find_binder(kernel, request.axes.back());
+  if (!innermost || innermost[2].sources() != UOps{product}) return {};
+
+  // Whatever runs inside the innermost loop, such as the lanes, reads one step's share of the stretch.
+  UOp start = factor[1], position = index(0);
+  int64_t iterations = 1;
+  AxisSet outside;
+  for (const UOp& binder : binders_of(kernel)) {
+    if (std::ranges::count(request.axes, id_of(binder[0])) > 0) break;
+    outside.set(id_of(binder[0]));
+  }
+  for (const UOp& counter : find_all(start, Op::Range)) {
+    if (!outside[id_of(counter)]) start = instantiate(start, counter, index(0));
+  }
+  for (const int axis : request.axes) {
+    const UOp binder = find_binder(kernel, axis);
+    if (!binder) continue;
+    position = position * extent_of(binder[0]).bounds().max + binder[0];
+    iterations *= extent_of(binder[0]).bounds().max;
+  }
+  const int64_t length = (Polynomial(factor[1]) - Polynomial(simplify(start))).bounds().max + 1;
+  const int64_t step = std::clamp<int64_t>(divide_up(length, iterations), 1, cache_line);
+  const UOp fetch = make(Op::Prefetch, {factor[0], start + length + position * step});
+  return substitute(kernel, {{innermost, innermost.with({innermost[0], innermost[1], innermost[2], group({fetch})})}});
 }
 
 UOp stage(const StageSums& request, const UOp& kernel, int first_new_axis) {
   const UOp sums = find_binder(kernel, request.axis);
-  const auto is_parallel = [&](int axis) {
-    const UOp binder = find_binder(kernel, axis);
-    return !binder || axis_of(binder).role == Role::parallel;
-  };
   if (!sums || !sums.is(Op::Loop) || sums[1].sources().size() != 1 || !sums[3].sources().empty() ||
       !sums[1][0].is(Op::Const) || extent_of(sums[0]).bounds().min < 1 ||
-      !std::ranges::all_of(request.axes, is_parallel) || !find_all(sums, Op::Stage).empty()) {
+      !are_parallel(request.axes, kernel) || !find_all(sums, Op::Stage).empty()) {
     return {};
   }
   const Tile tile(kernel, sums, request.axes, first_new_axis, 0);

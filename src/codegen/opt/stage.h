@@ -7,6 +7,9 @@ namespace mind::codegen {
 
 /// Null if illegal.
 uop::UOp stage(const StageFactor& request, const uop::UOp& kernel, int first_new_axis);
+uop::UOp stage(const StageResult& request, const uop::UOp& kernel, int first_new_axis);
+uop::UOp stage(const StageOffsets& request, const uop::UOp& kernel, int first_new_axis);
+uop::UOp prefetch(const Prefetch& request, const uop::UOp& kernel);
 uop::UOp stage(const StageSums& request, const uop::UOp& kernel, int first_new_axis);
 
 }  // namespace mind::codegen

@@ -53,6 +53,16 @@ UOp masked_body(const UOp& loop) {
   return tuple({tuple(next), body[1]});
 }
 
+/// The body at `position`, or past the extent a copy of the last iteration that stores nothing.
+UOp repeating_body(const UOp& loop, const UOp& position) {
+  const UOp& extent = extent_of(loop[0]);
+  const auto visit = [&](const UOp& node, UOps sources) {
+    if (node.is(Op::Store)) sources.back() = sources.back() & (position < extent);
+    return node == loop[0] ? minimum(position, extent - 1) : node.with(std::move(sources));
+  };
+  return transform(body_of(loop), visit, [&](const UOp& node) { return depends_on(node, loop[0]); });
+}
+
 /// The butterfly joins the high bits of the lane first, so the outer part of the axis is the inner Tree.
 UOp split_tree(const UOp& tree, int64_t factor, int new_axis) {
   const int64_t extent = extent_of(tree[0]).bounds().max;
@@ -71,12 +81,14 @@ UOp transformed(const Split& split, const UOp& binder, int new_axis) {
   if (tail == Tail::shift && (role != Role::parallel || extent.bounds().min < factor || !is_repeatable(binder))) {
     return {};
   }
+  if (tail == Tail::repeat && (role != Role::parallel || !find_all(binder, Op::Stage).empty())) return {};
   const UOp outer = range({id, role, tail == Tail::peel ? Mode::peeled : Mode::serial}, ceil_div(extent, factor));
   const UOp start = tail == Tail::shift ? minimum(outer * factor, extent - factor) : outer * factor;
   const UOp inner = range({new_axis, role}, tail == Tail::clamp ? minimum(extent - start, factor) : index(factor));
   const UOps& initial = binder[1].sources();
   const UOp whole = tail == Tail::mask || tail == Tail::peel ? masked_body(binder) : body_of(binder);
-  const UOp body = instantiate(whole, binder[0], start + inner, carried(inner, initial));
+  const UOp body = tail == Tail::repeat ? repeating_body(binder, start + inner)
+                                        : instantiate(whole, binder[0], start + inner, carried(inner, initial));
   const UOp tile = loop(inner, carried(outer, initial), body[0].sources(), body[1].sources());
   return loop(outer, initial, results_of(tile), body[1].sources().empty() ? UOps() : UOps{tile});
 }
@@ -165,6 +177,9 @@ UOp dispatch(const Transform& transform, const UOp& kernel, int new_axis) {
     return at(bind->axis, [&](const UOp& binder) { return transformed(*bind, binder); });
   }
   if (const auto* reorder = std::get_if<Reorder>(&transform)) return reordered(kernel, reorder->axes);
+  if (const auto* result = std::get_if<StageResult>(&transform)) return stage(*result, kernel, new_axis);
+  if (const auto* offsets = std::get_if<StageOffsets>(&transform)) return stage(*offsets, kernel, new_axis);
+  if (const auto* fetch = std::get_if<Prefetch>(&transform)) return prefetch(*fetch, kernel);
   if (const auto* factor = std::get_if<StageFactor>(&transform)) return stage(*factor, kernel, new_axis);
   return stage(std::get<StageSums>(transform), kernel, new_axis);
 }

@@ -23,6 +23,7 @@ enum class Tail : uint8_t {
   peel,   ///< masks too, but runs the last tile apart, so that the others test nothing
   clamp,  ///< shortens the last tile's inner loop
   shift,  ///< moves the last tile inward, and computes some elements twice
+  repeat,  ///< fills the last tile with its last iteration, so that only stores are masked
 };
 
 /// The outer part keeps the id. Makes one axis: the inner part.
@@ -66,7 +67,24 @@ struct StageSums {
   Axes axes;
 };
 
-using Transform = std::variant<Split, Merge, Reorder, Bind, StageFactor, StageSums>;
+/// Computes the kernel's product for all of the parallel `axes` before any of its epilogue. Makes an axis for each.
+struct StageResult {
+  Axes axes;
+};
+
+/// Where a factor is a load, keeps in a table the part of its address that moves with `axes`. Makes an axis for each.
+struct StageOffsets {
+  int factor;
+  Axes axes;
+};
+
+/// Where a factor is a load of one stretch of memory as `axes` run, they fetch the stretch that follows it.
+struct Prefetch {
+  int factor;
+  Axes axes;
+};
+
+using Transform = std::variant<Split, Merge, Reorder, Bind, StageFactor, StageSums, StageResult, StageOffsets, Prefetch>;
 
 std::string to_string(const Transform& transform);
 

@@ -19,7 +19,7 @@ using support::text;
 constexpr int most_axes = uop::AxisSet().size() - 32;
 
 std::string describe(const Split& split) {
-  constexpr std::array tails{"mask", "peel", "clamp", "shift"};
+  constexpr std::array tails{"mask", "peel", "clamp", "shift", "repeat"};
   return text("split {} by {} {}", split.axis, split.factor, tails.at(static_cast<size_t>(split.tail)));
 }
 std::string describe(const Merge& merge) { return text("merge {} {}", merge.outer, merge.inner); }
@@ -30,8 +30,17 @@ std::string describe(const StageFactor& stage) {
               uop::to_string(stage.space), stage.padding, stage.slots);
 }
 std::string describe(const StageSums& stage) { return text("stage sums {} over [{}]", stage.axis, join(stage.axes)); }
+std::string describe(const StageResult& stage) { return text("stage result over [{}]", join(stage.axes)); }
+std::string describe(const StageOffsets& stage) {
+  return text("stage offsets of factor {} over [{}]", stage.factor, join(stage.axes));
+}
+std::string describe(const Prefetch& fetch) {
+  return text("prefetch factor {} over [{}]", fetch.factor, join(fetch.axes));
+}
 
 size_t new_axis_count(const Transform& transform) {
+  if (const auto* result = std::get_if<StageResult>(&transform)) return result->axes.size();
+  if (const auto* offsets = std::get_if<StageOffsets>(&transform)) return offsets->axes.size();
   if (const auto* factor = std::get_if<StageFactor>(&transform)) return factor->axes.size();
   if (const auto* sums = std::get_if<StageSums>(&transform)) return sums->axes.size();
   return std::holds_alternative<Split>(transform) ? 1 : 0;

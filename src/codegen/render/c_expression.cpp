@@ -70,7 +70,7 @@ class Writer {
       case Op::Splat: return helper(prelude_.splat(node_.type()));
       case Op::Lanes: return lanes([](int lane) { return std::to_string(lane); });
       case Op::Stack: return lanes([&](int lane) { return operands_[lane].text; });
-      case Op::Swap: return lanes([&](int lane) { return lane_of(operands_[0], lane ^ slot_of(node_)); });
+      case Op::Swap: return helper(prelude_.shuffle(node_[0].type(), node_.as<Permutation>().axes));
       case Op::Extract: return {lane_of(operands_[0], slot_of(node_))};
       case Op::Call: return helper(node_[0].as<Named>().name);
       case Op::Load: return load();

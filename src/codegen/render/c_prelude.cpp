@@ -1,6 +1,6 @@
 #include "codegen/render/c_prelude.h"
 
-#include <vector>
+#include <algorithm>
 
 #include "support/format.h"
 
@@ -51,6 +51,8 @@ DType CPrelude::storage(DType dtype) const {
 std::string CPrelude::type(Type type) {
   const DType dtype = storage(type.dtype);
   if (type.lanes == 1) {
+    // A compiler cannot step a pointer by an index that it has to widen first.
+    if (type.dtype == index_type) return "int64_t";
     if (!is_integer(dtype)) return dtype == bool_ ? "bool" : dtype == f32 ? "float" : "double";
     return text("{}int{}_t", is_signed(dtype) ? "" : "u", size_of(dtype) * 8);
   }
@@ -100,6 +102,16 @@ std::string CPrelude::select(Type type) {
                 "  return ($T)((bits & ($B)a) | (~bits & ($B)b));\n");
 }
 
+std::string CPrelude::shuffle(Type type, const std::vector<int>& picks) {
+  const auto number = std::ranges::find(shuffles_, std::pair(type, picks)) - shuffles_.begin();
+  if (number == std::ssize(shuffles_)) shuffles_.emplace_back(type, picks);
+  const auto lane = [&](int pick) { return text("{}[{}]", pick < type.lanes ? 'a' : 'b', pick % type.lanes); };
+  return define(text("shuffle{}", number), {type.dtype, static_cast<int>(picks.size())},
+                text("$T $F({0} a, {0} b) {{\n#if defined(__clang__) || __GNUC__ >= 12\n"
+                     "  return __builtin_shufflevector(a, b, {1});\n#else\n  return ($T){{{2}}};\n#endif\n",
+                     this->type(type), join(picks), join(picks, ", ", lane)));
+}
+
 std::string CPrelude::fma(Type type) {
   std::string builtin = scalar_builtin("fma", type.dtype);
   const std::string suffix = x86_suffix(type);
@@ -116,7 +128,12 @@ std::string CPrelude::fma(Type type) {
 std::string CPrelude::sqrt(Type type) {
   std::string builtin = scalar_builtin("sqrt", type.dtype);
   if (type.lanes == 1) return builtin;
-  return define("sqrt", type, text("$T $F($T x) {{\n  return {};\n", lane_by_lane(type, builtin + "(x[#])")));
+  const std::string suffix = x86_suffix(type), portable = text("  return {};\n", lane_by_lane(type, builtin + "(x[#])"));
+  const bool wide = bits_in(type) == 512;
+  const auto call = [&](std::string_view rest) { return text("  return __builtin_ia32_sqrt{}{};\n", suffix, rest); };
+  const std::string fast = wide ? with_fallback("__clang__", call("(x, 4)"), call("_mask(x, x, -1, 4)")) : call("(x)");
+  return define("sqrt", type,
+                "$T $F($T x) {\n" + with_fallback(wide ? "__AVX512F__" : "__AVX__", suffix.empty() ? "" : fast, portable));
 }
 
 std::string CPrelude::bitcast(DType from, DType to) {
@@ -138,6 +155,7 @@ std::string CPrelude::extreme(bool greatest, Type type) {
   const std::string choice = type.lanes == 1
                                  ? text("{} ? a : b", comparison)
                                  : text("{}(__builtin_convertvector({}, $M), a, b)", select(type), comparison);
+  if (type == index_type && this->type(type) == this->type(i64)) type = i64;
   return define(greatest ? "greater" : "lesser", type, text("$T $F($T a, $T b) {{\n  return {};\n", choice));
 }
 

@@ -5,6 +5,7 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "uop/type.h"
 
@@ -27,6 +28,8 @@ class CPrelude {
   // Each returns the name of a function.
   std::string splat(uop::Type type);
   std::string select(uop::Type type);
+  /// `picks` counts through the lanes of two vectors of this type.
+  std::string shuffle(uop::Type type, const std::vector<int>& picks);
   std::string fma(uop::Type type);
   std::string sqrt(uop::Type type);
   std::string bitcast(DType from, DType to);
@@ -54,6 +57,7 @@ class CPrelude {
   DType index_;
   std::string_view qualifiers_;
   std::set<std::string> defined_;
+  std::vector<std::pair<uop::Type, std::vector<int>>> shuffles_;
   std::string text_;
 };
 

@@ -102,6 +102,10 @@ void CStatements::write(const Instruction& instruction) {
     case Op::If: return write_if(instruction);
     case Op::Store:
     case Op::Barrier: return line(effect(node, operands(instruction)) + ";");
+    case Op::Prefetch: return line(text("__builtin_prefetch({}, 0, 2);", pointer(instruction)));
+    case Op::Offset:
+      value = {fresh("base")};
+      return line(text("const {}* const {} = {};", type(instruction), value.text, pointer(instruction)));
     case Op::Buffer:
     case Op::Number:
     case Op::Symbol:
@@ -118,6 +122,11 @@ CExpressions CStatements::operands(const Instruction& instruction) const {
   CExpressions all;
   for (const Instruction* operand : instruction.operands) all.push_back(values_.at(operand));
   return all;
+}
+
+std::string CStatements::pointer(const Instruction& instruction) const {
+  const CExpressions given = operands(instruction);
+  return text("&{}[{}]", given[0].text, given[1].text);
 }
 
 bool CStatements::needs_a_name(const Instruction& instruction, const CExpression& value) const {

@@ -44,6 +44,7 @@ class CStatements {
   std::string fresh(const std::string& stem);
   std::string type(const Instruction& instruction) { return prelude_.type(instruction.node.type()); }
   CExpressions operands(const Instruction& instruction) const;
+  std::string pointer(const Instruction& instruction) const;
   bool needs_a_name(const Instruction& instruction, const CExpression& value) const;
   void name(const Instruction& instruction);
   bool reads_earlier(const Instruction& instruction, const Block& block, size_t slot) const;

@@ -79,6 +79,10 @@ class LlvmPrinter final : public SsaPrinter {
               {value, pointer, alignment, *mask}, {});
   }
 
+  void prefetch(const Value& pointer) override {
+    intrinsic("prefetch", {pointer.type}, {pointer, {"0", i32}, {"2", i32}, {"1", i32}}, {});
+  }
+
   Values branch(const Value& condition, const Region& then, const Region& otherwise) override {
     const std::string label = text("if{}", labels_++);
     line(text("br {0}, label %{1}.then, label %{1}.else", typed(condition), label));

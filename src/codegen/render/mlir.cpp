@@ -90,6 +90,11 @@ class MlirPrinter final : public SsaPrinter {
               types({value, *mask}), spell(pointer.type)));
   }
 
+  void prefetch(const Value& pointer) override {
+    line(text(R"("llvm.intr.prefetch"({}) <{{rw = 0 : i32, hint = 2 : i32, cache = 1 : i32}}> : (!llvm.ptr) -> ())",
+              pointer.name));
+  }
+
   Values branch(const Value& condition, const Region& then, const Region& otherwise) override {
     const Nested first = nest(then, {}, "scf.yield"), second = nest(otherwise, {}, "scf.yield");
     return assign_like(first.results,

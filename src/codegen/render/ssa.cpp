@@ -101,6 +101,10 @@ class SsaWalker {
         return printer_.loop(operands[0], operands[1], {operands.begin() + 2, operands.end()}, region(blocks[0]));
       case Op::If: return printer_.branch(operands[0], region(blocks[0]), region(blocks[1]));
       case Op::Call: return printer_.call(node[0].as<Named>().name, operands, storage(node.type()));
+      case Op::Offset: return {printer_.address(operands[0], storage(node.type()).dtype, operands[1], false)};
+      case Op::Prefetch:
+        printer_.prefetch(printer_.address(operands[0], storage(node[0].type()).dtype, operands[1], false));
+        return {};
       case Op::Load:
       case Op::Store: return access(node, operands);
       default: return {is_elementwise(node.op()) ? elementwise(node, operands) : plain(node, operands)};
@@ -120,11 +124,7 @@ class SsaWalker {
       case Op::Splat:
         if (node[0].is(Op::Const)) return printer_.constant(type, {node[0].as<Literal>().bits});
         return printer_.splat(cast(operands[0], type.dtype), type.lanes);
-      case Op::Swap: {
-        std::vector<int> picks = count_to<int>(type.lanes);
-        for (int& pick : picks) pick ^= slot_of(node);
-        return printer_.shuffle(operands[0], operands[0], picks);
-      }
+      case Op::Swap: return printer_.shuffle(operands[0], operands[1], node.as<Permutation>().axes);
       default: return parameter(node);
     }
   }
@@ -136,7 +136,7 @@ class SsaWalker {
     return numbers;
   }
 
-  /// Lanes of two vectors are one shuffle, and the lanes of a few more are two halves that are joined.
+  /// Lanes of two vectors are one shuffle.
   Value stack(Parts parts, DType dtype) {
     std::vector<const Instruction*> vectors;
     std::vector<int> picks;
@@ -148,10 +148,6 @@ class SsaWalker {
     }
     if (picks.size() == parts.size() && vectors.size() <= 2) {
       return printer_.shuffle(use(vectors.front()), use(vectors.back()), picks);
-    }
-    if (picks.size() == parts.size() && 2 * vectors.size() <= parts.size()) {
-      const Value low = stack(parts.first(parts.size() / 2), dtype), high = stack(parts.last(parts.size() / 2), dtype);
-      return printer_.shuffle(low, high, count_to<int>(parts.size()));
     }
     Values scalars = use(parts);
     for (Value& scalar : scalars) scalar = cast(scalar, dtype);

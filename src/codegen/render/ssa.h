@@ -48,6 +48,8 @@ class SsaPrinter {
   /// A mask is a vector, and a vector of pointers needs one.
   virtual Value load(uop::Type type, const Value& pointer, const std::optional<Value>& mask) = 0;
   virtual void store(const Value& value, const Value& pointer, const std::optional<Value>& mask) = 0;
+  /// For reading, into the level-2 cache.
+  virtual void prefetch(const Value& pointer) = 0;
 
   virtual Values branch(const Value& condition, const Region& then, const Region& otherwise) = 0;
   /// `body` gets the counter, and then the carried values.

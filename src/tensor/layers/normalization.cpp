@@ -192,10 +192,15 @@ Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& run
   if (!std::isfinite(options.momentum)) fail<Error>("batch_norm: the momentum is {}", options.momentum);
   if (options.training) return batch_norm_training(input, running_mean, running_var, options);
 
-  const UOps& shape = input.x.shape();
-  const UOp scale = 1 / unary(Op::Sqrt, cast(variance, input.x.dtype()) + input.eps);
-  const UOp y = (input.x - spread_from(cast(mean, input.x.dtype()), 1, shape)) * spread_from(scale, 1, shape);
-  return input.finish(y, options.weight, options.bias, 1, 2);
+  // All that belongs to a channel is folded into a scale and a shift, which a traced function computes only once.
+  const DType wide = input.x.dtype();
+  const UOp weight = input.weight("the weight", options.weight, 1, 2),
+            bias = input.weight("the bias", options.bias, 1, 2);
+  const UOp deviation = unary(Op::Sqrt, cast(variance, wide) + input.eps);
+  const UOp scale = weight ? weight / deviation : 1 / deviation, scaled_mean = cast(mean, wide) * scale;
+  const auto spread = [&](const UOp& by_channel) { return spread_from(by_channel, 1, input.x.shape()); };
+  const UOp y = input.x * spread(scale) + spread(bias ? bias - scaled_mean : -scaled_mean);
+  return result("batch_norm", cast(y, input.given.dtype()));
 }
 
 Tensor normalize(const Tensor& x, const NormalizeOptions& options) {

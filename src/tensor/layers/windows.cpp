@@ -40,10 +40,12 @@ void check_windows(const char* operation, const UOps& shape, const std::vector<S
 }
 
 UOp windows(UOp x, const std::vector<Slide>& slides, const UOp& fill) {
-  int axis = x.rank() - static_cast<int>(slides.size());
-  for (const auto& [size, stride, padding, dilation, overhang] : slides) {
-    const UOp padded = pad(x, axis, index(padding), index(padding + overhang), fill);
-    x = make(Op::Window, {padded}, Sliding{axis++, size, stride, dilation});
+  const int first = x.rank() - static_cast<int>(slides.size());
+  for (int axis = first; const Slide& slide : slides) {
+    x = pad(x, axis++, index(slide.padding), index(slide.padding + slide.overhang), fill);
+  }
+  for (int axis = first; const Slide& slide : slides) {
+    x = make(Op::Window, {x}, Sliding{axis++, slide.size, slide.stride, slide.dilation});
   }
   return x;
 }

@@ -1,0 +1,96 @@
+#include "schedule/layout.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "schedule/fuse.h"
+#include "schedule/operands.h"
+#include "uop/build.h"
+#include "uop/loops.h"
+#include "uop/tensors.h"
+
+namespace mind::schedule {
+namespace {
+
+using namespace uop;
+
+/// Neighbours at a multiple of this many bytes would share a few sets of the cache, so a line is put between them.
+constexpr int64_t crowded_pitch = 1024, line_bytes = 64;
+
+UOp elements_after(const UOp& node, int axis) {
+  return product_of({node.shape().begin() + axis + 1, node.shape().end()});
+}
+
+/// Where `axis` of a data source is in the node, if it is still there.
+std::optional<int> axis_in_result(const UOp& node, const UOp& source, int axis) {
+  switch (node.op()) {
+    case Op::Reshape:
+      for (int own = 0; own < node.rank(); ++own) {
+        const bool in_step = elements_after(node, own) == elements_after(source, axis);
+        if (in_step && node.shape()[own].bounds().max >= source.shape()[axis].bounds().max) return own;
+      }
+      return std::nullopt;
+    case Op::Permute: {
+      const std::vector<int>& axes = node.as<Permutation>().axes;
+      return static_cast<int>(std::ranges::find(axes, axis) - axes.begin());
+    }
+    case Op::Expand: return equals(elements_after(source, axis), 1) ? std::nullopt : std::optional(axis);
+    case Op::Contract:
+    case Op::Scan:
+    case Op::Scatter:
+    case Op::Foreign: return std::nullopt;
+    default: return axis < node.rank() ? std::optional(axis) : std::nullopt;
+  }
+}
+
+std::optional<int> preferred_axis(const UOp& node, const UOpMap<int>& preferred, const Target& target) {
+  if (node.is(Op::Contract)) {
+    if (const std::optional<int> windows = windowed_operand(node, target)) return node.rank() - 1 - *windows;
+  }
+  for (const UOp& source : data_sources(node)) {
+    const auto found = preferred.find(source);
+    if (found == preferred.end()) continue;
+    if (const std::optional<int> axis = axis_in_result(node, source, found->second)) return axis;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Layouts::Layouts(const UOp& graph, UOpSet panels, const Target& target)
+    : panels_(std::move(panels)), images_(images_to_store(graph, target)) {
+  UOps exposed = graph.sources();
+  for (const UOp& node : data_order(graph.sources())) {
+    if (const std::optional<int> axis = preferred_axis(node, innermost_, target)) innermost_[node] = *axis;
+    if (node.is(Op::Foreign)) std::ranges::copy(data_sources(node), std::back_inserter(exposed));
+  }
+  for (const UOp& node : exposed) {
+    const UOp& holder = holder_of(node);
+    innermost_.erase(holder);
+    if (holder.is(Op::Get)) innermost_.erase(holder[0]);
+  }
+  std::erase_if(innermost_, [](const auto& entry) { return equals(elements_after(entry.first, entry.second), 1); });
+}
+
+UOps Layouts::in_memory_order(const UOp& node, UOps items) const {
+  if (const auto found = innermost_.find(node); found != innermost_.end()) {
+    std::rotate(items.begin() + found->second, items.begin() + found->second + 1, items.end());
+  }
+  return items;
+}
+
+UOps Layouts::extents(const UOp& node) const {
+  UOps all = in_memory_order(node, node.shape());
+  if (is_row_major(node)) return all;
+  const int64_t size = size_of(node.dtype()), pitch = integer_of(all.back()).value_or(0) * size;
+  if (pitch > 0 && pitch % crowded_pitch == 0) all.back() = index((pitch + line_bytes) / size);
+  return all;
+}
+
+UOp Layouts::address(const UOp& node, const UOps& indices) const {
+  return flatten(in_memory_order(node, indices), extents(node));
+}
+
+UOp Layouts::elements(const UOp& node) const { return product_of(extents(node)); }
+
+}  // namespace mind::schedule

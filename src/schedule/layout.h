@@ -1,0 +1,32 @@
+// How an intermediate lies in memory. A convolution leaves its channels innermost, and what is made of it follows suit.
+#pragma once
+
+#include "uop/target.h"
+#include "uop/uop.h"
+
+namespace mind::schedule {
+
+class Layouts {
+ public:
+  /// `panels` are packed weights.
+  Layouts(const uop::UOp& graph, uop::UOpSet panels, const uop::Target& target);
+
+  /// Whether it is stored for the sake of its layout, though it could be computed where it is read.
+  bool is_demanded(const uop::UOp& node) const { return is_packed(node) || images_.contains(node); }
+  bool is_packed(const uop::UOp& node) const { return panels_.contains(node); }
+
+  bool is_row_major(const uop::UOp& node) const { return !innermost_.contains(node); }
+  /// `items`, one for each axis of the node, from its outermost in memory.
+  uop::UOps in_memory_order(const uop::UOp& node, uop::UOps items) const;
+  uop::UOp address(const uop::UOp& node, const uop::UOps& indices) const;
+  uop::UOp elements(const uop::UOp& node) const;
+
+ private:
+  uop::UOps extents(const uop::UOp& node) const;
+
+  uop::UOpSet panels_, images_;
+  /// The one axis that is out of row-major order.
+  uop::UOpMap<int> innermost_;
+};
+
+}  // namespace mind::schedule

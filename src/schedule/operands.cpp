@@ -1,0 +1,125 @@
+#include "schedule/operands.h"
+
+#include <algorithm>
+
+#include "schedule/cost.h"
+#include "schedule/fuse.h"
+#include "uop/build.h"
+#include "uop/rewrite.h"
+#include "uop/tensors.h"
+
+namespace mind::schedule {
+namespace {
+
+using namespace uop;
+
+/// A larger model is not held twice. Its products are long enough to hide their packing, or too skinny to need it.
+constexpr double most_packed_bytes = 256 << 20;
+constexpr double fewest_rows_to_pack_for = 8;
+
+/// The axis of an operand, or of the result, that the other operand lacks.
+int own_axis(const UOp& product, int operand) { return product.rank() - 2 + operand; }
+
+int64_t lanes_for(const UOp& product, const Target& target) { return target.vector_bytes / size_of(product.dtype()); }
+
+bool fills_a_vector(const UOp& product, int operand, const Target& target) {
+  const int64_t extent = integer_of(product.shape()[own_axis(product, operand)]).value_or(0);
+  return !target.has_workgroups() && 2 * extent >= lanes_for(product, target);
+}
+
+const UOp& below(const UOp& node, std::initializer_list<Op> views) {
+  return std::ranges::count(views, node.op()) > 0 ? below(node[0], views) : node;
+}
+
+/// The first Window under an operand, if it has one.
+const UOp& windows_of(const UOp& operand) { return below(operand, {Op::Reshape, Op::Permute, Op::Pad}); }
+
+bool overlaps(const UOp& windows) {
+  return windows.is(Op::Window) && (windows.as<Sliding>().size > 1 || overlaps(windows[0]));
+}
+
+/// The operand that is a weight, if the other is not, and uses it often enough.
+std::optional<int> weight_operand(const UOp& product, const std::vector<int>& weights, const Target& target) {
+  const auto is_weight = [&](const UOp& operand) {
+    const UOp& source = below(below(operand, {Op::Expand}), {Op::Reshape, Op::Permute, Op::Slice, Op::Cast});
+    return source.is(Op::Input) && is_float(source.dtype()) && std::ranges::binary_search(weights, slot_of(source)) &&
+           elements_of(below(operand, {Op::Expand})).is(Op::Const);
+  };
+  if (is_weight(product[0]) == is_weight(product[1])) return std::nullopt;
+  const int operand = is_weight(product[0]) ? 0 : 1;
+  const double multiplies = size_estimate(product) * static_cast<double>(product[0].shape().back().bounds().max);
+  const UOp& matrix = below(product[operand], {Op::Expand});
+  const bool whole = std::equal(matrix.shape().end() - 2, matrix.shape().end(), product[operand].shape().end() - 2);
+  const bool repays = multiplies >= fewest_rows_to_pack_for * size_estimate(matrix);
+  return whole && repays && fills_a_vector(product, operand, target) ? std::optional(operand) : std::nullopt;
+}
+
+/// An eighth of the registers suits a panel best, unless a little fewer leave less padding.
+int64_t panel_width(int64_t columns, int64_t lanes, const Target& target) {
+  const int64_t vectors = (columns + lanes - 1) / lanes, most = target.vector_registers / 8;
+  if (vectors <= most) return vectors * lanes;
+  const auto padding = [&](int64_t count) { return (count - vectors % count) % count; };
+  return (most > 2 && padding(most - 1) < padding(most) ? most - 1 : most) * lanes;
+}
+
+/// The operand, as a view of its panels: [..., panel, K, column].
+UOp from_panels(const UOp& product, int operand, const Target& target, UOpSet& packed) {
+  const UOp& given = below(product[operand], {Op::Expand});
+  const UOp matrix = operand == 0 ? transpose(given) : given;
+  const int last = matrix.rank() - 1;
+  const UOp& columns = matrix.shape()[last];
+  const int64_t width = panel_width(columns.bounds().max, lanes_for(product, target), target);
+  const UOp panels = move_axis(cut_into_blocks(matrix, last, width, constant(matrix.dtype(), 0)), last, last - 1);
+  packed.insert(panels);
+  UOps padded = matrix.shape();
+  padded[last] = panels.shape()[last - 1] * width;
+  const UOp view = slice(reshape(move_axis(panels, last - 1, last), padded), last, index(0), columns);
+  return broadcast(operand == 0 ? transpose(view) : view, product[operand].shape());
+}
+
+bool can_pack(const UOp& graph, const std::vector<int>& weights, const Target& target) {
+  UOpSet matrices;
+  double bytes = 0;
+  for (const UOp& product : weights.empty() ? UOps() : find_all(graph, Op::Contract)) {
+    const std::optional<int> operand = weight_operand(product, weights, target);
+    if (!operand) continue;
+    const UOp& matrix = below(product[*operand], {Op::Expand});
+    if (matrices.insert(matrix).second) bytes += size_estimate(matrix) * size_of(matrix.dtype());
+  }
+  return bytes > 0 && bytes <= most_packed_bytes;
+}
+
+}  // namespace
+
+std::optional<int> windowed_operand(const UOp& product, const Target& target) {
+  for (const int operand : {0, 1}) {
+    if (windows_of(product[operand]).is(Op::Window) && fills_a_vector(product, 1 - operand, target)) return operand;
+  }
+  return std::nullopt;
+}
+
+Packing pack_weights(const UOp& graph, std::vector<int> weights, const Target& target) {
+  Packing packing{graph, {}};
+  std::ranges::sort(weights);
+  if (!can_pack(graph, weights, target)) return packing;
+  packing.graph = transform(graph, [&](const UOp& node, UOps sources) {
+    const auto operand = node.is(Op::Contract) ? weight_operand(node, weights, target) : std::nullopt;
+    if (operand) sources[*operand] = from_panels(node, *operand, target, packing.panels);
+    return node.with(std::move(sources));
+  });
+  return packing;
+}
+
+UOpSet images_to_store(const UOp& graph, const Target& target) {
+  UOpSet images;
+  for (const UOp& product : find_all(graph, Op::Contract)) {
+    const std::optional<int> operand = windowed_operand(product, target);
+    if (!operand) continue;
+    const UOp &windows = windows_of(product[*operand]), &image = holder_of(below(windows, {Op::Window}));
+    const bool in_memory = image.is(Op::Input) || image.is(Op::Get);
+    if (!in_memory && (overlaps(windows) || image.is(Op::Pad))) images.insert(image);
+  }
+  return images;
+}
+
+}  // namespace mind::schedule
