@@ -22,6 +22,8 @@ using namespace uop;
 constexpr size_t most_operands = 400;
 constexpr int most_reductions = 8;
 constexpr size_t most_copies = 16;
+/// Each element of a Concat tests every part, and of a fused one the parts of its parts too.
+constexpr size_t widest_fused_concat = 8;
 constexpr double most_passes_over_a_row = 3;
 constexpr double tiny = 1024;
 /// How many times wider than a reduction is long its result may be broadcast within one kernel.
@@ -227,7 +229,7 @@ class Fuser {
 
   bool should_inline(const UOp& node, const std::vector<Read>& reads) const {
     if (node.is(Op::Get)) return true;
-    if (is_closed(node)) return false;
+    if (is_closed(node) || (node.is(Op::Concat) && node.sources().size() > widest_fused_concat)) return false;
     if (std::ranges::any_of(reads, [&](const Read& read) { return is_full(node, read, false); })) return false;
     if (is_view(node.op()) || node.is(Op::Await) || reads.empty()) return true;
     const auto is_needed = [&](const Read& read) {

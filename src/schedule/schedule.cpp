@@ -7,6 +7,7 @@
 #include "schedule/memory.h"
 #include "schedule/operands.h"
 #include "schedule/prepare.h"
+#include "schedule/share.h"
 #include "schedule/split.h"
 #include "schedule/tighten.h"
 #include "uop/build.h"
@@ -36,6 +37,7 @@ Schedule schedule(const Request& request, const Target& target, const Observer& 
   form_chains(result, target);
   tighten_loops(result, target);
   plan_arena(result, request.inputs.size());
+  share_kernels(result);
   return result;
 }
 

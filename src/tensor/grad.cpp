@@ -4,6 +4,7 @@
 #include "mind/grad.h"
 #include "tensor/adjoints.h"
 #include "tensor/check.h"
+#include "tensor/gradient_sum.h"
 #include "tensor/gradients.h"
 #include "tensor/history.h"
 #include "tensor/thread_state.h"
@@ -87,17 +88,17 @@ void detail::backpropagate(const UOp& root, const UOp& seed, Totals& wanted) {
     return false;
   });
 
-  UOpMap<UOp> flowing{{root, seed}};
+  UOpMap<UOps> flowing{{root, {seed}}};
   std::ranges::reverse(order);
   for (const UOp& node : order) {
-    const UOp gradient = flowing[node];
+    const UOp gradient = sum_of_gradients(flowing[node]);
     if (!gradient) continue;
     if (const auto total = wanted.find(identity_of(node)); total != wanted.end()) accumulate(total->second, gradient);
     const std::span<const UOp> sources = differentiable_sources(node);
     const UOp stated = node.is(Op::Derivative) ? substitute(node[2], {{node[3], gradient}}) : UOp();
     for (size_t i = 0; i < sources.size(); ++i) {
       if (!leads_there.contains(sources[i])) continue;
-      accumulate(flowing[sources[i]], stated ? stated[i] : adjoint(node, gradient, i));
+      flowing[sources[i]].push_back(stated ? stated[i] : adjoint(node, gradient, i));
     }
   }
 }

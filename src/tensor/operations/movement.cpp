@@ -24,18 +24,6 @@ using Amounts = std::vector<std::pair<int64_t, int64_t>>;
 /// Each element of a Concat tests every part, so many parts are joined in groups.
 constexpr size_t widest_concat = 16;
 
-UOp joined(UOps parts, int axis) {
-  while (parts.size() > 1) {
-    UOps groups;
-    for (size_t first = 0; first < parts.size(); first += widest_concat) {
-      const auto group = std::span(parts).subspan(first, std::min(widest_concat, parts.size() - first));
-      groups.push_back(group.size() == 1 ? group[0] : make(Op::Concat, {group.begin(), group.end()}, Along{axis}));
-    }
-    parts = std::move(groups);
-  }
-  return parts[0];
-}
-
 UOps graphs_of(const char* operation, const std::vector<Tensor>& tensors) {
   if (tensors.empty()) fail<ShapeError>("{}: needs at least one tensor", operation);
   UOps values;
@@ -138,6 +126,18 @@ UOp divided(const char* operation, const UOp& x, int axis, int64_t divisor) {
 }
 
 }  // namespace
+
+UOp detail::joined(UOps parts, int axis) {
+  while (parts.size() > 1) {
+    UOps groups;
+    for (size_t first = 0; first < parts.size(); first += widest_concat) {
+      const auto group = std::span(parts).subspan(first, std::min(widest_concat, parts.size() - first));
+      groups.push_back(group.size() == 1 ? group[0] : make(Op::Concat, {group.begin(), group.end()}, Along{axis}));
+    }
+    parts = std::move(groups);
+  }
+  return parts[0];
+}
 
 Tensor concat(const std::vector<Tensor>& parts, int axis) {
   const UOps values = graphs_of("concat", parts);

@@ -20,6 +20,9 @@ inline UOp extent_scalar(const UOp& extent, DType dtype, device::Device& device)
   return value ? number(*value, dtype, device) : uop::cast(extent, dtype);
 }
 
+/// Concatenates any number of parts, which are trusted to fit.
+UOp joined(UOps parts, int axis);
+
 enum class Repeat : uint8_t { whole, elements };
 /// Makes `axis` so many times longer, with copies of the whole of it or of each element in turn.
 UOp repeated(const char* operation, const UOp& x, int axis, const UOp& times, Repeat what);
