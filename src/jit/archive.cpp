@@ -1,6 +1,7 @@
 #include "jit/archive.h"
 
 #include "mind/error.h"
+#include "uop/node_table.h"
 #include "uop/rewrite.h"
 
 namespace mind::exec {
@@ -26,14 +27,15 @@ uop::Payload read_payload(Reader& reader, size_t index) {
 
 void Writer::write(const uop::UOp& graph) {
   const std::vector<const uop::UOp*> order = uop::borrowed_order(graph);
-  std::unordered_map<const uop::Node*, uint32_t> places(order.size());
+  uop::NodeTable<uint32_t> places;
+  uint32_t written = 0;
   write(order.size());
   for (const uop::UOp* node : order) {
     const uop::Payload& payload = (*node)->payload;
     (*this)(node->op(), node->dtype(), node->lanes(), static_cast<uint8_t>(payload.index()), node->sources().size());
-    for (const uop::UOp& source : node->sources()) write(places.at(source.get()));
+    for (const uop::UOp& source : node->sources()) write(*places.find(source));
     std::visit([&](const auto& held) { write(held.fields()); }, payload);
-    places.emplace(node->get(), places.size());
+    places.insert(*node).first = written++;
   }
 }
 

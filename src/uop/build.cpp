@@ -12,6 +12,15 @@ DType common_type(std::initializer_list<const Term*> terms) {
   return void_type;
 }
 
+/// A list in braces would copy them, and each copy counts a reference.
+template <class... Nodes>
+UOps moved_into_list(Nodes... nodes) {
+  UOps list;
+  list.reserve(sizeof...(nodes));
+  (list.push_back(std::move(nodes)), ...);
+  return list;
+}
+
 }  // namespace
 
 UOp literal(DType dtype, Bits bits) { return make(Op::Const, dtype, {}, Literal{bits}); }
@@ -25,17 +34,17 @@ std::optional<int64_t> integer_of(const UOp& node) {
 
 UOp binary(Op op, const Term& left, const Term& right) {
   const DType dtype = common_type({&left, &right});
-  return make(op, {left.as(dtype), right.as(dtype)});
+  return make(op, moved_into_list(left.as(dtype), right.as(dtype)));
 }
 
 UOp where(const UOp& condition, const Term& then, const Term& otherwise) {
   const DType dtype = common_type({&then, &otherwise});
-  return make(Op::Where, {condition, then.as(dtype), otherwise.as(dtype)});
+  return make(Op::Where, moved_into_list(UOp(condition), then.as(dtype), otherwise.as(dtype)));
 }
 
 UOp fma(const Term& a, const Term& b, const Term& c) {
   const DType dtype = common_type({&a, &b, &c});
-  return make(Op::Fma, {a.as(dtype), b.as(dtype), c.as(dtype)});
+  return make(Op::Fma, moved_into_list(a.as(dtype), b.as(dtype), c.as(dtype)));
 }
 
 }  // namespace mind::uop

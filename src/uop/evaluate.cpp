@@ -3,8 +3,10 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <map>
 
 #include "mind/error.h"
+#include "support/fork_safe_mutex.h"
 #include "support/format.h"
 #include "uop/build.h"
 #include "uop/math/expand.h"
@@ -104,7 +106,17 @@ Bits step(Op op, DType result, DType source, Bits a, Bits b, Bits c) {
 Bits cast_bits(Bits bits, DType from, DType to) {
   if (from == to) return bits;
   if (is_primitive(Op::Cast, to, from)) return step(Op::Cast, to, from, bits, 0, 0);
-  return Evaluator({cast(literal(from, bits), to)})({})[0];
+  // Expanding a conversion takes a thousand times as long as running it. It also makes constants, so it holds no lock.
+  static support::ForkSafeMutex& mutex = *new support::ForkSafeMutex;
+  static auto& conversions = *new std::map<std::pair<DType, DType>, Evaluator>;
+  std::unique_lock<std::mutex> lock(mutex);
+  if (!conversions.contains({from, to})) {
+    lock.unlock();
+    Evaluator conversion({cast(operand(from, 0), to)});
+    lock.lock();
+    conversions.try_emplace({from, to}, std::move(conversion));
+  }
+  return conversions.at({from, to})({&bits, 1})[0];
 }
 
 }  // namespace

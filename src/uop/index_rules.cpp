@@ -90,6 +90,7 @@ std::optional<Polynomial> rejoin(const Polynomial& sum, const Monomial& term, co
 }
 
 UOp rejoin_digits(const Match& m) {
+  if (!m.root.contains(Op::Mod)) return {};
   const Polynomial sum(m.root);
   for (const Monomial& term : sum.terms()) {
     for (const UOp& atom : term.atoms) {

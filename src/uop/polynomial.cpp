@@ -94,15 +94,25 @@ UOp Monomial::node() const {
 }
 
 Polynomial::Polynomial(const UOp& expression) {
-  // The recursion is as deep as a sum is long: `simplify` flattens from the leaves up.
-  const auto source = [&](int i) { return Polynomial(expression[i]); };
-  switch (expression.op()) {
-    case Op::Const: constant_ = expression.bounds().min; break;
-    case Op::Add: *this = source(0) + source(1); break;
-    case Op::Sub: *this = source(0) - source(1); break;
-    case Op::Mul: *this = source(0) * source(1); break;
-    case Op::Neg: *this = source(0) * -1; break;
-    default: terms_.push_back({1, {expression}});
+  add(expression, 1);
+  sort();
+}
+
+// The recursion is as deep as a sum is long: `simplify` flattens from the leaves up.
+void Polynomial::add(const UOp& expression, int64_t scale) {
+  if (expression.is(Op::Const)) {
+    constant_ = checked_sum(constant_, checked_product(expression.bounds().min, scale));
+  } else if (expression.is(Op::Add) || expression.is(Op::Sub)) {
+    add(expression[0], scale);
+    add(expression[1], checked_product(scale, expression.is(Op::Add) ? 1 : -1));
+  } else if (expression.is(Op::Neg)) {
+    add(expression[0], checked_product(scale, -1));
+  } else if (!expression.is(Op::Mul)) {
+    add({scale, {expression}});
+  } else if (expression[1].is(Op::Const)) {
+    add(expression[0], checked_product(scale, expression[1].bounds().min));
+  } else {
+    *this = std::move(*this) + Polynomial(expression[0]) * Polynomial(expression[1]) * scale;
   }
 }
 
@@ -151,10 +161,10 @@ UOp Polynomial::node() const {
   return constant_ == 0 ? sum : sum + index(constant_);
 }
 
-void Polynomial::add(const Monomial& term) {
+void Polynomial::add(Monomial term) {
   if (term.coefficient == 0) return;
   const auto same = std::ranges::find(terms_, term.atoms, &Monomial::atoms);
-  if (same == terms_.end()) return terms_.push_back(term);
+  if (same == terms_.end()) return terms_.push_back(std::move(term));
   same->coefficient = checked_sum(same->coefficient, term.coefficient);
   if (same->coefficient == 0) terms_.erase(same);
 }
@@ -174,15 +184,24 @@ Polynomial operator+(Polynomial left, const Polynomial& right) {
   return left;
 }
 
+Polynomial operator-(Polynomial left, const Polynomial& right) {
+  left.constant_ = checked_sum(left.constant_, checked_product(right.constant_, -1));
+  for (const Monomial& term : right.terms_) left.add({checked_product(term.coefficient, -1), term.atoms});
+  left.sort();
+  return left;
+}
+
 Polynomial operator*(const Polynomial& left, const Polynomial& right) {
   Polynomial product(checked_product(left.constant_, right.constant_));
-  for (const Monomial& b : right.terms_) product.add({checked_product(left.constant_, b.coefficient), b.atoms});
+  if (left.constant_ != 0) {
+    for (const Monomial& b : right.terms_) product.add({checked_product(left.constant_, b.coefficient), b.atoms});
+  }
   for (const Monomial& a : left.terms_) {
-    product.add({checked_product(a.coefficient, right.constant_), a.atoms});
+    if (right.constant_ != 0) product.add({checked_product(a.coefficient, right.constant_), a.atoms});
     for (const Monomial& b : right.terms_) {
       Monomial term{checked_product(a.coefficient, b.coefficient), {}};
       std::ranges::merge(a.atoms, b.atoms, std::back_inserter(term.atoms), precedes);
-      product.add(term);
+      product.add(std::move(term));
     }
   }
   product.sort();

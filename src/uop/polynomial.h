@@ -39,10 +39,11 @@ class Polynomial {
 
   friend Polynomial operator+(Polynomial left, const Polynomial& right);
   friend Polynomial operator*(const Polynomial& left, const Polynomial& right);
-  friend Polynomial operator-(const Polynomial& left, const Polynomial& right) { return left + right * -1; }
+  friend Polynomial operator-(Polynomial left, const Polynomial& right);
 
  private:
-  void add(const Monomial& term);
+  void add(Monomial term);
+  void add(const UOp& expression, int64_t scale);
   void sort();
 
   std::vector<Monomial> terms_;

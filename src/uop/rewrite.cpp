@@ -1,107 +1,147 @@
 #include "uop/rewrite.h"
 
+#include <algorithm>
+#include <forward_list>
+
 #include "mind/error.h"
 #include "support/format.h"
+#include "uop/node_table.h"
 #include "uop/pattern.h"
 
 namespace mind::uop {
 namespace {
 
-UOps mapped_sources(const UOp& node, const UOpMap<UOp>& results) {
-  UOps sources = node.sources();
-  for (UOp& source : sources) {
-    if (const auto found = results.find(source); found != results.end()) source = found->second;
+constexpr size_t usual_depth = 32;
+
+/// Calls `visit` for each admitted node once, sources first and from left to right.
+template <class Visit>
+void walk(const UOp& root, const Filter& admit, Visit visit) {
+  if (admit && !admit(root)) return;
+  VisitedNodes seen;
+  std::vector<std::pair<const UOp*, size_t>> stack;  // a node, and its next source
+  stack.reserve(usual_depth);
+  stack.emplace_back(&root, 0);
+  while (!stack.empty()) {
+    auto& [node, next] = stack.back();
+    if (next == node->sources().size()) {
+      visit(*node);
+      stack.pop_back();
+    } else if (const UOp& source = (*node)[next++]; (!admit || admit(source)) && seen.insert(source).second) {
+      stack.emplace_back(&source, 0);
+    }
   }
-  return sources;
 }
+
+/// What nodes have become. Most stay as they are, and cost nothing here.
+class Changes {
+ public:
+  void record(const UOp& node, UOp result) {
+    if (result != node) results_.insert(node).first = std::move(result);
+  }
+
+  const UOp& of(const UOp& node) const {
+    const UOp* result = results_.find(node);
+    return result != nullptr ? *result : node;
+  }
+
+  UOps sources_of(const UOp& node) const {
+    UOps sources;
+    sources.reserve(node.sources().size());
+    for (const UOp& source : node.sources()) sources.push_back(of(source));
+    return sources;
+  }
+
+  /// The node on what its sources have become, or null if they are as they were.
+  UOp rebuilt(const UOp& node) const {
+    const auto has_changed = [&](const UOp& source) { return results_.find(source) != nullptr; };
+    return std::ranges::any_of(node.sources(), has_changed) ? node.with(sources_of(node)) : UOp();
+  }
+
+ private:
+  NodeTable<UOp> results_;
+};
 
 }  // namespace
 
 std::vector<const UOp*> borrowed_order(const UOp& root, const Filter& admit) {
   std::vector<const UOp*> order;
-  std::unordered_set<const Node*> seen;
-  std::vector<std::pair<const UOp*, size_t>> stack;  // a node, and its next source
-  const auto enter = [&](const UOp& node) {
-    if ((!admit || admit(node)) && seen.insert(node.get()).second) stack.emplace_back(&node, 0);
-  };
-  enter(root);
-  while (!stack.empty()) {
-    auto& [node, next] = stack.back();
-    if (next < node->sources().size()) {
-      enter((*node)[next++]);
-    } else {
-      order.push_back(node);
-      stack.pop_back();
-    }
-  }
+  walk(root, admit, [&](const UOp& node) { order.push_back(&node); });
   return order;
 }
 
 UOps topological_order(const UOp& root, const Filter& admit) {
   UOps order;
-  for (const UOp* node : borrowed_order(root, admit)) order.push_back(*node);
+  walk(root, admit, [&](const UOp& node) { order.push_back(node); });
   return order;
 }
 
 UOps find_all(const UOp& root, Op op) {
-  UOps nodes = topological_order(root, [op](const UOp& node) { return node.contains(op); });
-  std::erase_if(nodes, [&](const UOp& node) { return !node.is(op); });
-  return nodes;
+  UOps found;
+  const auto keep = [&](const UOp& node) {
+    if (node.is(op)) found.push_back(node);
+  };
+  walk(root, [op](const UOp& node) { return node.contains(op); }, keep);
+  return found;
 }
 
 UOp transform(const UOp& root, const std::function<UOp(const UOp&, UOps)>& visit, const Filter& admit) {
-  UOpMap<UOp> results;
-  UOp result = root;
-  for (const UOp& node : topological_order(root, admit)) {
-    result = visit(node, mapped_sources(node, results));
-    if (result != node) results.emplace(node, result);
-  }
-  return result;
+  Changes changes;
+  walk(root, admit, [&](const UOp& node) { changes.record(node, visit(node, changes.sources_of(node))); });
+  return changes.of(root);
 }
 
 UOp substitute(const UOp& root, const UOpMap<UOp>& replacements) {
-  return transform(root, [&](const UOp& node, UOps sources) {
-    const auto found = replacements.find(node);
-    return found != replacements.end() ? found->second : node.with(std::move(sources));
-  });
+  OpSet replaced;
+  for (const auto& [node, replacement] : replacements) replaced.set(static_cast<size_t>(node.op()));
+  Changes changes;
+  const auto visit = [&](const UOp& node) {
+    const auto found = replaced[static_cast<size_t>(node.op())] ? replacements.find(node) : replacements.end();
+    if (found != replacements.end()) return changes.record(node, found->second);
+    if (UOp rebuilt = changes.rebuilt(node)) changes.record(node, std::move(rebuilt));
+  };
+  walk(root, [&](const UOp& node) { return (node->ops & replaced).any(); }, visit);
+  return changes.of(root);
 }
 
 UOp rewrite(const UOp& root, const std::function<UOp(const UOp&)>& step, const Filter& admit) {
   if (admit && !admit(root)) return root;
   struct Frame {
-    UOp node;
+    const UOp* node;
     size_t next_source = 0;
-    UOp successor = {};  // what the node turned into; the node's result is this one's
+    const UOp* successor = nullptr;  // what the node turned into; the node's result is this one's
   };
-  UOpMap<UOp> results{{root, UOp()}};  // null while a node is on the stack
-  std::vector<Frame> stack{{root}};
-  const auto enter = [&](UOp node) {
-    if (admit && !admit(node)) return;
-    const auto [entry, fresh] = results.try_emplace(node);
-    if (fresh) return stack.push_back({std::move(node)});
-    if (!entry->second) support::fail<Error>("internal error: rewrite rules loop at {}", name_of(node.op()));
+  std::forward_list<UOp> successors;
+  NodeTable<bool> is_finished;
+  Changes changes;
+  std::vector<Frame> stack;
+  stack.reserve(usual_depth);
+  const auto enter = [&](const UOp& node) {
+    const auto [finished, fresh] = is_finished.insert(node);
+    if (fresh) return stack.push_back({&node});
+    if (!finished) support::fail<Error>("internal error: rewrite rules loop at {}", name_of(node.op()));
   };
-  while (!stack.empty()) {
+  for (enter(root); !stack.empty();) {
     Frame& frame = stack.back();
-    if (frame.next_source < frame.node.sources().size()) {
-      enter(frame.node[frame.next_source++]);
+    const UOp& node = *frame.node;
+    if (frame.next_source < node.sources().size()) {
+      if (const UOp& source = node[frame.next_source++]; !admit || admit(source)) enter(source);
       continue;
     }
-    if (!frame.successor) {
-      const UOp rebuilt = frame.node.with(mapped_sources(frame.node, results));
-      frame.successor = rebuilt != frame.node ? rebuilt : step(rebuilt);
-      if (frame.successor && frame.successor != frame.node) {
-        enter(frame.successor);
+    if (frame.successor != nullptr) {
+      changes.record(node, changes.of(*frame.successor));
+    } else {
+      UOp next = changes.rebuilt(node);
+      if (!next) next = step(node);
+      if (next && next != node) {
+        frame.successor = &successors.emplace_front(std::move(next));
+        if (!admit || admit(*frame.successor)) enter(*frame.successor);
         continue;
       }
-      results[frame.node] = frame.node;
-    } else {
-      const auto found = results.find(frame.successor);
-      results[frame.node] = found != results.end() ? found->second : frame.successor;
     }
+    is_finished.insert(node).first = true;
     stack.pop_back();
   }
-  return results[root];
+  return changes.of(root);
 }
 
 UOp rewrite(const UOp& root, const Rules& rules) {

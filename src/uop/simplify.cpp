@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "support/float_scope.h"
+#include "support/fork_safe_mutex.h"
 #include "uop/build.h"
 #include "uop/evaluate.h"
 #include "uop/loops.h"
@@ -95,6 +96,55 @@ std::vector<Rule> make_kernel_rules() {
   };
 }
 
+/// What index expressions have lately become. The same few are made, simplified and dropped again and again, and
+/// holding on to them saves all three. An entry replaces the one in its place, so the memory is bounded.
+class RecentIndices {
+ public:
+  static RecentIndices& instance() {
+    static RecentIndices& recent = *new RecentIndices;
+    return recent;
+  }
+
+  /// `work` gives what the node becomes, or null if that is not worth keeping.
+  template <class Work>
+  UOp find_or(const UOp& node, Work work) {
+    const bool is_index = node.dtype() == index_type || node.dtype() == bool_ || node.is(Op::Tuple);
+    if (!is_index || (node->ops & beyond_indices_).any()) return work();
+    std::pair<UOp, UOp>& entry = entries_.at(node->hash % entries_.size());
+    std::unique_lock<std::mutex> lock(mutex_);
+    if (entry.first == node) return entry.second;
+    lock.unlock();
+    UOp result = work();
+    if (!result) return result;
+    std::pair<UOp, UOp> replaced{node, result};
+    const std::lock_guard relock(mutex_);
+    entry.swap(replaced);
+    return result;
+  }
+
+ private:
+  RecentIndices() {
+    for (int op = 0; op < op_count; ++op) beyond_indices_[op] = !is_elementwise(Op(op));
+    for (const Op op : {Op::Const, Op::Symbol, Op::Tuple, Op::Range, Op::Place, Op::Lanes, Op::Splat}) {
+      beyond_indices_.reset(static_cast<size_t>(op));
+    }
+  }
+
+  OpSet beyond_indices_;
+  support::ForkSafeMutex mutex_;
+  std::array<std::pair<UOp, UOp>, 4096> entries_;
+};
+
+bool may_simplify(const UOp& node) { return !node->simplified.load(std::memory_order_relaxed); }
+
+UOp apply_any_rule(const UOp& node) {
+  for (const Rules* rules : {&index_rules(), &arithmetic_rules(), &kernel_rules()}) {
+    if (UOp result = rules->apply(node)) return result;
+  }
+  node->simplified.store(true, std::memory_order_relaxed);
+  return {};
+}
+
 }  // namespace
 
 const Rules& arithmetic_rules() {
@@ -108,14 +158,12 @@ const Rules& kernel_rules() {
 }
 
 UOp simplify(const UOp& root) {
-  const auto step = [](const UOp& node) {
-    for (const Rules* rules : {&index_rules(), &arithmetic_rules(), &kernel_rules()}) {
-      if (UOp result = rules->apply(node)) return result;
-    }
-    node->simplified.store(true, std::memory_order_relaxed);
-    return UOp();
-  };
-  return rewrite(root, step, [](const UOp& node) { return !node->simplified.load(std::memory_order_relaxed); });
+  if (!may_simplify(root)) return root;
+  RecentIndices& recent = RecentIndices::instance();
+  const auto step = [&](const UOp& node) { return recent.find_or(node, [&] { return apply_any_rule(node); }); };
+  // An entry may be only one step on the way.
+  const UOp result = recent.find_or(root, [&] { return rewrite(root, step, may_simplify); });
+  return rewrite(result, step, may_simplify);
 }
 
 }  // namespace mind::uop

@@ -7,6 +7,7 @@
 #include "uop/build.h"
 #include "uop/infer.h"
 #include "uop/loops.h"
+#include "uop/node_table.h"
 #include "uop/simplify.h"
 
 namespace mind::uop {
@@ -131,7 +132,7 @@ std::span<const UOp> data_sources(const UOp& node) {
 
 UOps data_order(const UOps& outputs) {
   UOps order;
-  std::unordered_set<const Node*> seen;
+  VisitedNodes seen;
   std::vector<std::pair<const UOp*, std::span<const UOp>>> stack{{nullptr, outputs}};  // a node, and sources to visit
   while (!stack.empty()) {
     auto& [node, waiting] = stack.back();
@@ -142,7 +143,7 @@ UOps data_order(const UOps& outputs) {
     }
     const UOp& source = waiting.front();
     waiting = waiting.subspan(1);
-    if (seen.insert(source.get()).second) stack.emplace_back(&source, data_sources(source));
+    if (seen.insert(source).second) stack.emplace_back(&source, data_sources(source));
   }
   return order;
 }

@@ -24,6 +24,14 @@ bool equal(const Payload& left, const Payload& right) {
   return left.index() == right.index() && std::visit(same, left);
 }
 
+struct Sought {
+  Op op;
+  Type type;
+  const UOps& sources;
+  const Payload& payload;
+  uint64_t hash;
+};
+
 /// Chained through the nodes themselves. It holds no references: a node unlinks itself when its last one goes.
 class InternTable {
  public:
@@ -32,8 +40,9 @@ class InternTable {
     return table;
   }
 
-  /// A live node equal to `wanted`, with a reference taken; else null, having linked `wanted` if `insert` is set.
-  Node* find(Node& wanted, bool insert) {
+  /// A live node equal to `wanted`, with a reference taken; else what `otherwise` gives, which is linked unless null.
+  template <class Otherwise>
+  Node* find(const Sought& wanted, Otherwise otherwise) {
     const std::lock_guard lock(mutex_);
     for (Node* node = bucket(wanted.hash); node != nullptr; node = node->next) {
       if (node->hash == wanted.hash && node->op == wanted.op && node->type == wanted.type &&
@@ -41,11 +50,10 @@ class InternTable {
         return node;
       }
     }
-    if (insert) {
-      if (++size_ > buckets_.size()) grow();
-      link(&wanted);
-    }
-    return nullptr;
+    if (size_ >= buckets_.size()) grow();
+    Node* fresh = otherwise();
+    if (fresh != nullptr) link(fresh), ++size_;
+    return fresh;
   }
 
   void erase(Node* node) {
@@ -79,6 +87,16 @@ class InternTable {
   size_t size_ = 0;
 };
 
+std::unique_ptr<Node> new_node(Op op, Type type, UOps&& sources, Payload&& payload, uint64_t hash) {
+  std::unique_ptr<Node> node(new Node{op, type, std::move(sources), std::move(payload), hash});
+  node->shape = infer_shape(*node);
+  node->bounds = infer_bounds(*node);
+  node->axes = infer_axes(*node);
+  node->ops.set(static_cast<size_t>(op));
+  for (const UOp& source : node->sources) node->ops |= source->ops;
+  return node;
+}
+
 uint64_t next_serial() {
   static std::atomic<uint64_t> counter = 0;
   return ++counter;
@@ -101,18 +119,14 @@ UOp make(Op op, Type type, UOps sources, Payload payload) {
   for (const UOp& source : sources) hash = mix(hash, source->hash);
 
   InternTable& table = InternTable::instance();
-  Node probe{op, type, std::move(sources), std::move(payload), hash};
-  if (Node* found = table.find(probe, false)) return UOp(found);
+  const Sought wanted{op, type, sources, payload, hash};
+  const auto create = [&] { return new_node(op, type, std::move(sources), std::move(payload), hash); };
+  if (!is_tensor_op(op) || op == Op::Value) return UOp(table.find(wanted, [&] { return create().release(); }));
 
-  // Inference makes nodes of its own, so it runs between two visits to the table.
-  std::unique_ptr<Node> node(new Node{op, type, std::move(probe.sources), std::move(probe.payload), hash});
-  node->shape = infer_shape(*node);
-  node->bounds = infer_bounds(*node);
-  node->axes = infer_axes(*node);
-  node->ops.set(static_cast<size_t>(op));
-  for (const UOp& source : node->sources) node->ops |= source->ops;
-  Node* raced = table.find(*node, true);
-  return UOp(raced != nullptr ? raced : node.release());
+  // Inferring a shape makes nodes of its own, so that runs between two visits to the table.
+  if (Node* found = table.find(wanted, [] { return nullptr; })) return UOp(found);
+  std::unique_ptr<Node> node = create();
+  return UOp(table.find({op, type, node->sources, node->payload, hash}, [&] { return node.release(); }));
 }
 
 void UOp::release(Node* node) noexcept {

@@ -102,17 +102,19 @@ Fault check_lowered(const UOp& node) {
 }
 
 /// A Range or a Carried that no loop declares, or null. Sharing an id with one that is declared is not enough.
-UOp find_undeclared(const UOps& nodes) {
+UOp find_undeclared(const std::vector<const UOp*>& nodes) {
   UOpSet declared;
-  for (const UOp& node : nodes) {
+  for (const UOp* each : nodes) {
+    const UOp& node = *each;
     if (is_binder(node)) declared.insert(node[0]);
     if (node.is(Op::Loop)) {
       std::ranges::copy(carried(node[0], node[1].sources()), std::inserter(declared, declared.end()));
     }
   }
-  const auto found = std::ranges::find_if(
-      nodes, [&](const UOp& node) { return (node.is(Op::Range) || node.is(Op::Carried)) && !declared.contains(node); });
-  return found == nodes.end() ? UOp() : *found;
+  const auto found = std::ranges::find_if(nodes, [&](const UOp* node) {
+    return (node->is(Op::Range) || node->is(Op::Carried)) && !declared.contains(*node);
+  });
+  return found == nodes.end() ? UOp() : **found;
 }
 
 }  // namespace
@@ -123,8 +125,9 @@ void verify(const UOp& root, Level level, std::string_view pass) {
     support::fail<Error>("internal error after {}: {}: {}\n{}", pass, name_of(node.op()), fault,
                          listing.substr(listing.size() - std::min<size_t>(listing.size(), 2000)));
   };
-  const UOps nodes = topological_order(root);
-  for (const UOp& node : nodes) {
+  const std::vector<const UOp*> nodes = borrowed_order(root);
+  for (const UOp* each : nodes) {
+    const UOp& node = *each;
     Fault fault = is_elementwise(node.op()) ? check_elementwise(node)
                   : level == Level::tensor  ? check_tensor(node)
                                             : check_kernel(node);

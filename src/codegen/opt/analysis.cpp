@@ -36,8 +36,11 @@ Axes concatenated(std::initializer_list<Axes> lists) {
 }
 
 UOps binders_of(const UOp& kernel) {
-  UOps binders = topological_order(kernel);
-  std::erase_if(binders, [](const UOp& node) { return !is_binder(node); });
+  UOps binders;
+  const auto holds_one = [](const UOp& node) { return node.contains(Op::Loop) || node.contains(Op::Tree); };
+  for (const UOp* node : borrowed_order(kernel, holds_one)) {
+    if (is_binder(*node)) binders.push_back(*node);
+  }
   std::ranges::reverse(binders);
   return binders;
 }
