@@ -21,10 +21,15 @@ using namespace uop;
 constexpr size_t most_members = 8;
 /// How far apart members may lie in the order of kernels. It keeps the search linear.
 constexpr size_t widest_span = 48;
-/// Elements of an intermediate in one piece. With fewer, loops are too short to be fast.
-constexpr int64_t least_piece = 2048;
-/// Each piece reads again a factor that they share. It may be this many times the size of the piece's intermediate.
-constexpr int64_t most_shared = 4;
+/// Each piece reads again a factor that they share, so it must use each element of it this often.
+constexpr int64_t least_reuse = 64;
+constexpr int64_t longest_run = 1024;
+
+/// The pieces are the iterations of the outermost `depth` loops, with those of the last taken `run` at a time.
+struct Cut {
+  size_t depth;
+  int64_t run;
+};
 
 /// The parallel loops that hold all of a kernel, outermost first.
 UOps outer_loops(const UOp& body) {
@@ -44,20 +49,44 @@ UOp product_in(const UOp& body) {
   return {};
 }
 
-/// The elements of a factor that one iteration of the `outer` loops reads, if another iteration reads the same.
-int64_t shared_elements(const UOp& body, std::span<const UOp> outer) {
-  const UOp product = product_in(body);
-  int64_t most = 0;
-  for (size_t side = 0; product && side < 2; ++side) {
-    const UOp& factor = product[side];
-    if (std::ranges::all_of(outer, [&](const UOp& loop) { return depends_on(factor, loop[0]); })) continue;
-    int64_t elements = 1;
-    for (const UOp& counter : find_all(factor, Op::Range)) {
-      if (!depends_on(outer.back()[3], counter)) elements *= extent_of(counter).bounds().max;
-    }
-    most = std::max(most, elements);
+/// One piece of a kernel, and how many there are along each axis.
+std::pair<UOp, UOps> piece_of(const UOp& body, Cut cut) {
+  UOps loops = outer_loops(body), extents;
+  loops.resize(cut.depth);
+  UOp piece = loops.back()[3];
+  for (const UOp& outer : loops) {
+    const int64_t run = outer == loops.back() ? cut.run : 1;
+    const UOp &counter = outer[0], count = simplify(ceil_div(extent_of(counter), run));
+    const UOp first = piece_index(static_cast<int>(extents.size()), count) * run;
+    const UOp within = run == 1 ? index(0) : counter.with({minimum(extent_of(counter) - first, run)});
+    piece = instantiate(piece, counter, first + within);
+    if (run > 1) piece = group({nest({within}, piece.sources())});
+    extents.push_back(count);
   }
-  return most;
+  return {simplify(piece), extents};
+}
+
+/// Of the loops with these ids.
+int64_t iterations_along(const UOp& root, const AxisSet& axes) {
+  int64_t count = 1;
+  for (const UOp& counter : find_all(root, Op::Range))
+    count *= axes[id_of(counter)] ? extent_of(counter).bounds().max : 1;
+  return count;
+}
+
+/// Whether reading a factor again for each piece would cost more than an intermediate of `elements` in cache saves.
+/// One that all pieces share would else be packed just once.
+bool rereads_too_much(const UOp& piece, size_t depth, int64_t elements) {
+  const UOp product = product_in(piece);
+  for (size_t side = 0; product && side < 2; ++side) {
+    const UOp &factor = product[side], &other = product[1 - side];
+    const auto moves = static_cast<size_t>(std::ranges::count_if(find_all(factor, Op::Symbol), is_piece_index));
+    if (moves < depth && (iterations_along(other, other.axes() & ~factor.axes()) < least_reuse ||
+                          iterations_along(factor, factor.axes()) > (moves == 0 ? 2 : 4) * elements)) {
+      return true;
+    }
+  }
+  return false;
 }
 
 /// A symbolic extent may well be far below its bound.
@@ -75,6 +104,7 @@ struct Slab {
   Slab(const UOp& address, const UOps& indices, const UOps& extents) {
     const auto offset_of = [&](int64_t piece) {
       UOpMap<UOp> values;
+      for (const UOp& counter : find_all(address, Op::Range)) values[counter] = index(0);
       for (const UOp& each : indices) values[each] = index(each == indices.back() ? piece : 0);
       return substitute(address, values);
     };
@@ -143,7 +173,12 @@ class Chainer {
   };
 
   void grow_from(int seed, size_t depth) {
-    std::optional<Candidate> best = candidate(users_[seed], seed, depth);
+    Cut cut{depth, 1};
+    std::optional<Candidate> best = candidate(users_[seed], seed, cut);
+    while (!best && cut.run < longest_run && is_worth_runs(seed, depth)) {
+      cut.run *= 2;
+      best = candidate(users_[seed], seed, cut);
+    }
     if (!best || !product_in(best->chain.node())) return;
     for (Kernels known; std::exchange(known, best->members) != best->members;) {
       for (const size_t member : known) {
@@ -151,11 +186,20 @@ class Chainer {
           if (!large_.contains(array) || std::ranges::includes(best->members, users_[array])) continue;
           Kernels more = best->members;
           more.insert(users_[array].begin(), users_[array].end());
-          if (auto longer = candidate(more, seed, depth)) best = std::move(longer);
+          if (auto longer = candidate(more, seed, cut)) best = std::move(longer);
         }
       }
     }
     accept(*best);
+  }
+
+  /// Whether pieces with one loop fewer would be far beyond the cache.
+  bool is_worth_runs(int seed, size_t depth) const {
+    if (users_[seed].empty() || depths_[*users_[seed].begin()] < depth) return false;
+    const UOps loops = outer_loops(schedule_.kernels[*users_[seed].begin()].body);
+    int64_t elements = schedule_.arrays[seed].elements.bounds().max;
+    for (const UOp& outer : std::span(loops).first(depth - 1)) elements /= extent_of(outer[0]).bounds().max;
+    return elements > 4 * target_.level2_bytes / size_of(schedule_.arrays[seed].dtype);
   }
 
   /// An output shares the memory of its donor.
@@ -185,8 +229,8 @@ class Chainer {
   }
 
   /// A chain of these kernels and of all that must run between them, if that is legal and likely to pay.
-  std::optional<Candidate> candidate(const Kernels& wanted, int seed, size_t depth) {
-    const auto is_deep = [&](size_t kernel) { return depths_[kernel] >= depth; };
+  std::optional<Candidate> candidate(const Kernels& wanted, int seed, Cut cut) {
+    const auto is_deep = [&](size_t kernel) { return depths_[kernel] >= cut.depth; };
     if (wanted.size() < 2 || !std::ranges::all_of(wanted, is_deep)) return std::nullopt;
     const std::span<size_t> span = span_of(wanted);
     if (span.size() > widest_span) return std::nullopt;
@@ -199,29 +243,19 @@ class Chainer {
     for (const size_t kernel : span) {
       if (!result.members.contains(kernel)) continue;
       if (schedule_.kernels[kernel].guard != schedule_.kernels[span[0]].guard) return std::nullopt;
-      if (!append_piece(result.chain, schedule_.kernels[kernel], seed, depth)) return std::nullopt;
+      if (!append_piece(result.chain, schedule_.kernels[kernel], seed, cut)) return std::nullopt;
     }
     return localize(result) ? std::optional(result) : std::nullopt;
   }
 
-  /// Makes one iteration of the kernel's outer loops a member.
-  bool append_piece(Chain& chain, const Kernel& kernel, int seed, size_t depth) const {
-    const UOp body = opened(kernel);
-    UOps loops = outer_loops(body), extents;
-    loops.resize(depth);
-    for (const UOp& loop : loops) extents.push_back(extent_of(loop[0]));
+  bool append_piece(Chain& chain, const Kernel& kernel, int seed, Cut cut) const {
+    const auto [piece, extents] = piece_of(opened(kernel), cut);
     if (chain.members.empty()) chain.extents = extents;
-    const int64_t piece = schedule_.arrays[seed].elements.bounds().max / product_of(extents).bounds().max;
-    if (extents != chain.extents || piece < least_piece || !keeps_cores_busy(extents, target_.processors) ||
-        shared_elements(body, loops) > most_shared * piece) {
-      return false;
-    }
-    UOp member = loops.back()[3];
-    for (int axis = 0; axis < std::ssize(loops); ++axis) {
-      member = instantiate(member, loops[axis][0], piece_index(axis, extents[axis]));
-    }
-    chain.members.push_back(simplify(member));
-    return true;
+    chain.members.push_back(piece);
+    const int64_t elements = schedule_.arrays[seed].elements.bounds().max / product_of(extents).bounds().max;
+    const bool has_long_loops = elements >= target_.level1_bytes / 32;
+    return extents == chain.extents && has_long_loops && keeps_cores_busy(extents, target_.processors) &&
+           !rereads_too_much(piece, cut.depth, elements);
   }
 
   /// Succeeds if each piece reads only its own part of what the chain writes. What nothing else reads becomes local.
