@@ -85,7 +85,7 @@ TEST_CASE("chains: attention keeps to its memory, whatever the lengths and the n
 }
 
 TEST_CASE("chains: random graphs equal the interpreter") {
-  for_each_seed(40, [](uint64_t seed) { check_on_model(Case::random(seed + 2000, 30'000), small_caches(1)); });
+  for_each_seed(40, [](uint64_t seed) { check_on_model(Case::random(seed, 30'000), small_caches(1)); });
 }
 
 }  // namespace
