@@ -74,9 +74,10 @@ class Recipe : private CpuProduct {
     const auto shifted = transformer.attempt(Split{columns.block, run * size.lanes, Tail::shift});
     columns.lane = shifted ? shifted->at(0) : transformer.split(columns.block, run * size.lanes);
     columns.tile = transformer.split(columns.lane, run);
-    rows.unrolled = rows.block;
-    transformer.apply(Reorder{concatenated({batch, {columns.block, columns.tile, rows.unrolled, columns.lane}})});
-    shard_tasks({columns.block});
+    rows.unrolled = transformer.split(rows.block, tile.rows);  // their number may be symbolic
+    const Axes task{columns.block, rows.block};
+    transformer.apply(Reorder{concatenated({batch, task, {columns.tile, rows.unrolled, columns.lane}})});
+    shard_tasks(task);
     rows_lie == Rows::in_place ? tabulate_offsets({chunk, depth}) : pack_rows({rows.unrolled}, {chunk, depth});
     unroll_along(depth, size.rows > 2 ? 16 / bytes : std::max(cache_line, 16 / bytes));
   }
