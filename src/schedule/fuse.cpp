@@ -269,7 +269,7 @@ class Fuser {
   bool can_host(const UOp& node, const std::vector<Read>& reads) const {
     const Read& read = reads.back();
     const Draft& draft = drafts_[read.kernel];
-    if (pinned_.contains(node) || draft.cluster.guard != guards_.of(node)) return false;
+    if (pinned_.contains(node) || layouts_.is_demanded(node) || draft.cluster.guard != guards_.of(node)) return false;
     if (is_closed(node) || is_full(node, read, true) || !is_one_to_one(node, read)) return false;
     if (reads.size() > 1 && reads[reads.size() - 2].kernel == read.kernel) return false;
     if (const UOp& anchor = estimates_.at(node).anchor) {

@@ -72,6 +72,12 @@ Layouts::Layouts(const UOp& graph, UOpSet panels, const Target& target)
   std::erase_if(innermost_, [](const auto& entry) { return equals(elements_after(entry.first, entry.second), 1); });
 }
 
+bool Layouts::is_demanded(const UOp& node) const {
+  // Within a kernel of another layout, each of its many terms would be gathered.
+  const bool long_reduction = node.is(Op::Reduce) && !is_row_major(node) && node[1].shape().back().bounds().max > 16;
+  return long_reduction || is_packed(node) || images_.contains(node);
+}
+
 UOps Layouts::in_memory_order(const UOp& node, UOps items) const {
   if (const auto found = innermost_.find(node); found != innermost_.end()) {
     std::rotate(items.begin() + found->second, items.begin() + found->second + 1, items.end());

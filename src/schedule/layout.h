@@ -12,7 +12,7 @@ class Layouts {
   Layouts(const uop::UOp& graph, uop::UOpSet panels, const uop::Target& target);
 
   /// Whether it is stored for the sake of its layout, though it could be computed where it is read.
-  bool is_demanded(const uop::UOp& node) const { return is_packed(node) || images_.contains(node); }
+  bool is_demanded(const uop::UOp& node) const;
   bool is_packed(const uop::UOp& node) const { return panels_.contains(node); }
 
   bool is_row_major(const uop::UOp& node) const { return !innermost_.contains(node); }

@@ -10,6 +10,7 @@
 #include "schedule/share.h"
 #include "schedule/split.h"
 #include "schedule/tighten.h"
+#include "schedule/trim.h"
 #include "uop/build.h"
 #include "uop/verify.h"
 
@@ -31,6 +32,7 @@ Schedule schedule(const Request& request, const Target& target, const Observer& 
 
   const Layouts layouts(graph, std::move(packing.panels), target);
   Schedule result = emit_kernels(request.inputs, graph.sources(), fuse(graph.sources(), layouts, target), layouts);
+  trim_products(result, target);
   elide_copies(result, request.inputs.size());
   keep_steady_work(result, request.weights);
   plan_in_place(result, request.donations);
