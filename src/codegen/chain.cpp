@@ -44,12 +44,12 @@ Transformer optimize_members(const UOp& kernel, const Target& target, const Opti
 
 UOp join_members(const Chain& chain, const Target& target) {
   const UOp pieces = loop_over_pieces(chain.extents, target);
-  // What one member writes, the later ones read through the same memory. As a version that belongs to the piece, it
-  // keeps their loads inside the loop.
+  // What one member writes, the later ones read through the same memory. Each sees a version of its own for each piece,
+  // so no load leaves the loop, or stands for that of another member.
   int scratch_count = 0;
   std::map<int, UOp> written;
   for (const UOp& buffer : find_all(chain.node(), Op::Buffer)) {
-    if (!buffer.as<Binding>().written) continue;
+    if (!buffer.as<Binding>().written || written.contains(buffer.as<Binding>().slot)) continue;
     const Allocation allocation{scratch_count++, Space::thread, buffer[0].bounds().max};
     written[buffer.as<Binding>().slot] = is_local(buffer) ? make(Op::Scratch, buffer.type(), {}, allocation) : buffer;
   }
@@ -58,7 +58,7 @@ UOp join_members(const Chain& chain, const Target& target) {
     effects.push_back(transform(member, [&](const UOp& node, UOps sources) {
       if (is_piece_index(node)) return pieces[3][0][node.as<Variable>().slot];
       if (node.is(Op::Buffer) && written.contains(node.as<Binding>().slot)) {
-        return make(Op::After, {written[node.as<Binding>().slot], pieces[0]});
+        return make(Op::After, {written[node.as<Binding>().slot], pieces[0], index(std::ssize(effects))});
       }
       if (!node.is(Op::Scratch)) return node.with(std::move(sources));
       Allocation own = node.as<Allocation>();

@@ -22,7 +22,7 @@ constexpr size_t most_members = 8;
 /// How far apart members may lie in the order of kernels. It keeps the search linear.
 constexpr size_t widest_span = 48;
 /// Each piece reads again a factor that they share, so it must use each element of it this often.
-constexpr int64_t least_reuse = 64;
+constexpr int64_t least_reuse = 48;
 constexpr int64_t longest_run = 1024;
 
 /// The pieces are the iterations of the outermost `depth` loops, with those of the last taken `run` at a time.

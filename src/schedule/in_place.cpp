@@ -1,9 +1,11 @@
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <set>
 
 #include "schedule/memory.h"
 #include "schedule/slots.h"
+#include "uop/chain.h"
 #include "uop/loops.h"
 #include "uop/rewrite.h"
 
@@ -12,11 +14,10 @@ namespace {
 
 using namespace uop;
 
-/// The Loads or Stores of `array`.
-UOps accesses(const Kernel& kernel, Op op, int array) {
-  UOps found = find_all(kernel.body, op);
-  std::erase_if(found,
-                [&](const UOp& access) { return kernel.arrays[storage_of(access[0]).as<Binding>().slot] != array; });
+/// The Loads or Stores of the Buffer with this slot.
+UOps accesses(const UOp& body, Op op, int64_t slot) {
+  UOps found = find_all(body, op);
+  std::erase_if(found, [&](const UOp& access) { return storage_of(access[0]).as<Binding>().slot != slot; });
   return found;
 }
 
@@ -35,16 +36,16 @@ void delay_updates(Schedule& schedule, const std::vector<Donation>& donations) {
 }
 
 /// Succeeds if each iteration reads only the element that it then writes, and makes the kernel keep to that order.
-bool alias(Kernel& kernel, int input, int output) {
-  const UOps stores = accesses(kernel, Op::Store, output);
-  UOps steps = accesses(kernel, Op::Load, input);
-  if (stores.size() != 1 || !accesses(kernel, Op::Load, output).empty()) return false;
+bool alias(UOp& body, int64_t input_slot, int64_t output_slot) {
+  const UOps stores = accesses(body, Op::Store, output_slot);
+  UOps steps = accesses(body, Op::Load, input_slot);
+  if (stores.size() != 1 || !accesses(body, Op::Load, output_slot).empty()) return false;
   const UOp& write = stores[0];
   const auto is_private = [&](const UOp& loop) {
     return axis_of(loop).role != Role::parallel || depends_on(write[1], loop[0]);
   };
   if (!std::ranges::all_of(steps, [&](const UOp& read) { return read[1] == write[1]; }) ||
-      !std::ranges::all_of(find_all(kernel.body, Op::Loop), is_private)) {
+      !std::ranges::all_of(find_all(body, Op::Loop), is_private)) {
     return false;
   }
   steps.push_back(write);
@@ -54,8 +55,31 @@ bool alias(Kernel& kernel, int input, int output) {
     binding.aliased = true;
     marked[access[0]] = make(Op::Buffer, access[0].type(), access[0].sources(), binding);
   }
-  kernel.body = substitute(substitute(kernel.body, {{write, group(steps)}}), marked);
+  body = substitute(substitute(body, {{write, group(steps)}}), marked);
   return true;
+}
+
+/// The member writes one of its results over a local that no later member reads, if it can.
+void overwrite_a_local(std::span<UOp> members) {
+  const UOps buffers = find_all(members[0], Op::Buffer);
+  const auto slot = [](const UOp& buffer) { return buffer.as<Binding>().slot; };
+  const UOp later = tuple({members.begin() + 1, members.end()});
+  for (const UOp& input : buffers | std::views::filter(is_local)) {
+    if (input.as<Binding>().written || !accesses(later, Op::Load, slot(input)).empty()) continue;
+    for (const UOp& output : buffers | std::views::filter(is_local)) {
+      const bool fits = output.as<Binding>().written && output.type() == input.type() && output[0] == input[0];
+      if (!fits || !alias(members[0], slot(input), slot(output))) continue;
+      for (UOp& member : members) {
+        member = transform(member, [&](const UOp& node, UOps sources) {
+          if (!node.is(Op::Buffer) || slot(node) != slot(output)) return node.with(std::move(sources));
+          Binding binding = node.as<Binding>();
+          binding.slot = slot(input);
+          return make(Op::Buffer, node.type(), std::move(sources), binding);
+        });
+      }
+      return;
+    }
+  }
 }
 
 }  // namespace
@@ -100,10 +124,21 @@ void plan_in_place(Schedule& schedule, const std::vector<Donation>& donations) {
     const int output = schedule.outputs[position];
     Array& array = schedule.arrays[output];
     if (!writer[output] || array.donor || taken.contains(input) || last_use[input] > *writer[output]) continue;
-    if (!alias(schedule.kernels[*writer[output]], input, output)) continue;
+    Kernel& kernel = schedule.kernels[*writer[output]];
+    const auto slot = [&](int id) { return std::ranges::find(kernel.arrays, id) - kernel.arrays.begin(); };
+    if (!alias(kernel.body, slot(input), slot(output))) continue;
     array.donor = input;
     taken.insert(input);
     schedule.commit = std::min(schedule.commit, *writer[output]);
+  }
+}
+
+void overwrite_locals(Schedule& schedule) {
+  for (Kernel& kernel : schedule.kernels) {
+    std::optional<Chain> chain = Chain::of(kernel.body);
+    if (!chain) continue;
+    for (size_t i = 0; i < chain->members.size(); ++i) overwrite_a_local(std::span(chain->members).subspan(i));
+    kernel.body = chain->node();
   }
 }
 

@@ -38,6 +38,7 @@ Schedule schedule(const Request& request, const Target& target, const Observer& 
   plan_in_place(result, request.donations);
   form_chains(result, target);
   tighten_loops(result, target);
+  overwrite_locals(result);
   plan_arena(result, request.inputs.size());
   share_kernels(result);
   return result;

@@ -45,7 +45,9 @@ UOps choices_in(const UOp& root) {
   UOps all;
   for (const UOp& choice : find_all(root, Op::Where)) {
     for (const UOp& comparison : comparisons_in(choice[0])) {
-      if (!comparison[1].is(Op::Const) && std::ranges::count(all, comparison) == 0) all.push_back(comparison);
+      const bool varies =
+          comparison.contains(Op::Symbol) || comparison.contains(Op::Load) || comparison.contains(Op::Number);
+      if (varies && std::ranges::count(all, comparison) == 0) all.push_back(comparison);
     }
   }
   return all;

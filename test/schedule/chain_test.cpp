@@ -64,12 +64,15 @@ TEST_CASE("chains: a piece that reads another's part prevents one, and a reader 
 
 TEST_CASE("chains: a causal block multiplies only as far as it sees") {
   const Runtime runtime({.device = "cpu", .cpu_backend = "clang"});
-  const Tensor x = tensor(std::vector<float>(2 * 256 * 8), {1, 2, 256, 8});
-  const auto kernels = schedule::schedule(Case::of({attention(x, x, x, {.causal = true})}).request, {}).kernels;
-  REQUIRE(kernels.size() == 1);
-  for (const int64_t block : {0, 2}) {
-    CHECK(multiplies_of_piece(*Chain::of(kernels[0].body), block) == Counts(2, 64 * 64 * 8 * (block + 1)));
+  const auto operand = [] { return param(tensor(std::vector<float>(2 * 256 * 8), {1, 2, 256, 8})); };
+  const Tensor q = operand(), k = operand(), v = operand(), result = attention(q, k, v, {.causal = true});
+  std::vector<Counts> second_blocks;
+  for (const auto& kernel : schedule::schedule(Case::of(grad(sum(result * result), {q, k, v})).request, {}).kernels) {
+    if (const auto chain = Chain::of(kernel.body)) second_blocks.push_back(multiplies_of_piece(*chain, 1));
   }
+  // The result and the queries' gradient take two blocks of keys; the keys and values take three of queries.
+  constexpr int64_t square = 64 * 64 * 8;
+  CHECK(second_blocks == std::vector{Counts(2, 2 * square), Counts(3, 2 * square), Counts(4, 3 * square)});
 }
 
 TEST_CASE("chains: attention keeps to its memory, whatever the lengths and the number of cores") {

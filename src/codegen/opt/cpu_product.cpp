@@ -93,7 +93,7 @@ Columns CpuProduct::classify_columns() const {
   if (load_cost(columns, columns.block) > 1) {
     return load_cost(columns, depth) < 1 ? Columns::transposed : Columns::scattered;
   }
-  const int64_t pitch = stride_of(value, transformer.range(depth));
+  const int64_t pitch = std::abs(stride_of(value, transformer.range(depth)));
   const auto is_pitch = [&](int64_t period) { return period == pitch; };
   if (is_plain_load(value) && periods(columns, depth).empty() && pitch > 0 && pitch % size.lanes == 0 &&
       pitch <= 4 * size.lanes && std::ranges::all_of(column_periods_, is_pitch)) {

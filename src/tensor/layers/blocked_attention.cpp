@@ -34,6 +34,16 @@ UOps with_last(UOps shape, const UOps& extents) {
   return shape;
 }
 
+/// Without a causal mask any size gives the same bits, so one is taken that saves much padding.
+int64_t fitting_size(const UOp& length) {
+  const auto padded = [&](int64_t size) { return (length.bounds().max + size - 1) / size * size; };
+  int64_t best = block_size;
+  for (const int64_t size : {48, 80, 96, 112}) {
+    if (length.is(Op::Const) && 20 * padded(size) < 19 * padded(best)) best = size;
+  }
+  return best;
+}
+
 /// The pairs of a query and a key, as [batch, key heads, group, blocks, own, other]. One side, `own`, is cut into
 /// blocks, and each block has a reach: it sees nothing of the other side from there on. For blocks of keys under a
 /// causal mask that takes the queries in reverse.
@@ -42,23 +52,27 @@ class Blocks {
   enum Side : uint8_t { of_queries, of_keys };
 
   /// Unless it `cuts`, there is one block.
-  Blocks(Attention operands, Side side, bool cuts) : a_(std::move(operands)), side_(side) {
-    length_ = (side == of_queries ? a_.q : a_.k).shape()[3];
-    cuts_ = cuts && length_.bounds().max > block_size;
-    shape_ = with_last(a_.q.shape(), cuts_ ? UOps{simplify(ceil_div(length_, block_size)), index(block_size)}
-                                           : UOps{index(1), length_});
+  Blocks(Attention operands, Side side, bool cuts)
+      : a_(std::move(operands)),
+        side_(side),
+        length_((side == of_queries ? a_.q : a_.k).shape()[3]),
+        cuts_(cuts && length_.bounds().max > block_size) {
+    const UOp size = !cuts_ ? length_ : index(a_.causal ? block_size : fitting_size(length_));
+    const UOp count = cuts_ ? simplify(floor_div(length_ + size - 1, size)) : index(1);
+    shape_ = with_last(a_.q.shape(), {count, size});
     shape_.push_back((side == of_queries ? a_.k : a_.q).shape()[3]);
+    // The padding goes to the block that sees least under a causal mask.
+    first_ = side == of_queries ? simplify(count * size - length_) : index(0);
   }
 
   /// From [batch, key heads, group or 1, own, width] to [batch, key heads, group, blocks, own, width], and back.
   UOp own(const UOp& x) const {
-    const UOp cut =
-        cuts_ ? cut_into_blocks(x, 3, block_size, zero(x.dtype())) : reshape_axis(x, 3, {index(1), length_});
-    return broadcast(cut, with_last(shape_, {x.shape()[4]}));
+    const UOp padded = pad(x, 3, first_, shape_[3] * shape_[4] - length_ - first_, constant(x.dtype(), 0));
+    return broadcast(reshape_axis(padded, 3, {shape_[3], shape_[4]}), with_last(shape_, {x.shape()[4]}));
   }
   UOp joined(const UOp& x) const {
     const UOps shape{shape_[0], shape_[1], shape_[2], shape_[3] * shape_[4], x.shape()[5]};
-    return slice(reshape(x, shape), 3, index(0), length_);
+    return slice(reshape(x, shape), 3, first_, length_);
   }
 
   /// From whatever broadcasts to [batch, key heads, group, queries, keys].
@@ -116,7 +130,6 @@ class Blocks {
   UOp finished(const UOp& rows) const { return joined(cuts_ || a_.by_blocks ? once_stored(rows, rows) : rows); }
 
  private:
-  static UOp zero(DType dtype) { return constant(dtype, 0); }
   UOp wide(const UOp& x) const { return cast(x, a_.scale.dtype()); }
   UOps all_pairs() const { return with_last(a_.q.shape(), {a_.k.shape()[3]}); }
   UOp in_order(const UOp& x) const { return side_ == of_keys && a_.causal ? flip(x, 3) : x; }
@@ -127,8 +140,9 @@ class Blocks {
     return within_reach(wide(broadcast(shared, with_last(shape_, {shape_[5], x.shape()[4]}))), 4, 0);
   }
 
-  UOp block_start(const UOps& shape) const { return positions(shape, 3, i64) * block_size; }
-  UOp own_position(const UOps& shape) const { return block_start(shape) + positions(shape, 4, i64); }
+  UOp own_position(const UOps& shape) const {
+    return positions(shape, 3, i64) * cast(shape_[4], i64) + positions(shape, 4, i64) - cast(first_, i64);
+  }
 
   /// Of the keys in use.
   UOp end(const UOps& shape) const {
@@ -147,16 +161,17 @@ class Blocks {
                     index(1)};
     UOp reach = end(each);
     if (shrinks) {
-      const UOp start = block_start(each), later = cast(length_, i64) - (start + block_size);
-      reach = maximum(reach - (side_ == of_keys ? start : a_.lengths ? maximum(later, 0) : later), 0);
+      const UOp block = positions(each, 3, i64);
+      reach = maximum(reach - (side_ == of_keys ? block : cast(shape_[3] - 1, i64) - block) * block_size, 0);
     }
     return where(positions(x.shape(), axis, i64) < broadcast(reach, x.shape()), x, fill);
   }
 
   Attention a_;
   Side side_;
+  /// Of the own side, and where in the blocks it begins.
+  UOp length_, first_;
   bool cuts_;
-  UOp length_;  // of the own side
   UOps shape_;
 };
 
@@ -168,6 +183,7 @@ struct Softmax {
   explicit Softmax(const Attention& a) : blocks(a, Blocks::of_queries, a.by_blocks) {
     const UOp scores = blocks.kept(blocks.scores()), greatest = blocks.reduced(Op::Max, scores);
     shift = make(Op::Detach, {where(equal(greatest, unseen), 0, greatest)});
+    if (a.by_blocks) shift = once_stored(shift, shift);  // so that the powers can overwrite the scores
     powers = blocks.kept(unary(Op::Exp, scores - broadcast(shift, scores.shape())));
     const UOp total = blocks.reduced(Op::Add, powers);
     norm = 1 / where(equal(total, 0), 1, total);
