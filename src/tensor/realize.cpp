@@ -163,7 +163,7 @@ void replace_value(TensorState& state, std::shared_ptr<Cell> cell) {
     cell->tensor = old.tensor;
     supersede(old);
   }
-  state.value = value_of(std::move(cell), state.value.dtype(), state.value.shape());
+  state.value = make(Op::Value, state.value.type(), state.value.sources(), Identity{std::move(cell)});
 }
 
 void rebind(const Tensor& tensor, const UOp& definition) {

@@ -12,6 +12,30 @@ namespace {
 
 using namespace uop;
 
+std::shared_ptr<Cell> computed_cell(const Recording& recording, exec::StoragePtr storage) {
+  std::shared_ptr<Cell> cell = new_cell(*recording.device);
+  cell->storage = std::move(storage);
+  return cell;
+}
+
+void deliver(const Recording& recording, std::vector<exec::StoragePtr> storages, std::span<const int64_t> symbols,
+             Flat& results) {
+  results.tensors.clear();
+  results.dims.clear();
+  results.words = recording.result_words;
+  for (const UOp& dim : recording.result_dims) results.dims.emplace_back(evaluate(dim, symbols));
+  for (size_t i = 0; i < storages.size() && !recording.outputs[i].target; ++i) {
+    UOps shape{recording.outputs[i].shape};
+    if (shape[0].contains(Op::Symbol)) {
+      UOps extents = shape[0].sources();
+      for (UOp& extent : extents) extent = extent.is(Op::Const) ? extent : index(evaluate(extent, symbols));
+      shape[0] = tuple(std::move(extents));
+    }
+    Identity cell{computed_cell(recording, std::move(storages[i]))};
+    results.tensors.push_back(hold(make(Op::Value, recording.outputs[i].dtype, std::move(shape), std::move(cell))));
+  }
+}
+
 class Replay {
  public:
   Replay(const Recording& recording, const std::vector<Tensor>& arguments)
@@ -21,7 +45,6 @@ class Replay {
   bool gather(exec::Arguments& given) const {
     const auto lock = lock_cells();
     given.inputs.clear();
-    given.inputs.reserve(recording_.inputs.size());
     for (const Origin origin : recording_.inputs) {
       const UOp& value = state(origin).value;
       const Cell& cell = cell_of(cell_of(value).live && !computed_.empty() ? computed_[given.inputs.size()] : value);
@@ -49,36 +72,30 @@ class Replay {
     compute(std::move(values));
   }
 
-  std::vector<Bits> numbers(exec::Context& context) const {
-    if (recording_.numbers.empty() && recording_.draws == 0) return {};
+  void gather_numbers(exec::Context& context, std::vector<Bits>& numbers) const {
+    numbers.clear();
+    if (recording_.numbers.empty() && recording_.draws == 0) return;
     const exec::Draw draw = context.reserve_draws(recording_.draws);
     const auto lock = lock_cells();
-    std::vector<Bits> all;
     for (const Origin origin : recording_.numbers) {
-      all.push_back(origin.kind == Origin::seed   ? draw.seed
-                    : origin.kind == Origin::draw ? draw.number
-                                                  : cell_of(state(origin).value).number.value_or(0));
+      numbers.push_back(origin.kind == Origin::seed   ? draw.seed
+                        : origin.kind == Origin::draw ? draw.number
+                                                      : cell_of(state(origin).value).number.value_or(0));
     }
-    return all;
   }
 
-  Flat deliver(std::vector<exec::StoragePtr> storages, std::span<const int64_t> symbols) const {
-    Flat results{{}, recording_.result_words};
-    for (const UOp& dim : recording_.result_dims) results.dims.emplace_back(evaluate(dim, symbols));
+  /// Takes the storages of the outputs that are assignments, which come last.
+  void assign(std::vector<exec::StoragePtr>& storages, const exec::Arguments& given) const {
+    if (storages.empty() || !recording_.outputs.back().target) return;
+    const auto lock = lock_cells();
     for (size_t i = 0; i < storages.size(); ++i) {
       const Recording::Output& output = recording_.outputs[i];
-      auto cell = new_cell(*recording_.device);
-      cell->storage = std::move(storages[i]);
-      if (output.target) {
-        const auto lock = lock_cells();
-        replace_value(state(*output.target), std::move(cell));
-        continue;
-      }
-      UOps shape = output.shape;
-      for (UOp& extent : shape) extent = extent.is(Op::Const) ? extent : index(evaluate(extent, symbols));
-      results.tensors.push_back(hold(value_of(std::move(cell), output.dtype, shape)));
+      if (!output.target) continue;
+      TensorState& target = state(*output.target);
+      const bool is_disposed_of = output.old_input && given.inputs[*output.old_input].disposable;
+      if (is_disposed_of && can_stand_for(cell_of(target.value), storages[i])) continue;
+      replace_value(target, computed_cell(recording_, std::move(storages[i])));
     }
-    return results;
   }
 
   /// Each thread has a flag of its own.
@@ -100,6 +117,12 @@ class Replay {
     return tensor.value->references == (memento && memento->recalled ? 2 : 1);
   }
 
+  /// Whether a cell that nothing else refers to is already what a new one for `storage` would be.
+  static bool can_stand_for(const Cell& cell, const exec::StoragePtr& storage) {
+    return cell.storage == storage && cell.memento.expired() && (cell.parameter || !cell.tracked) &&
+           !cell.follows_parameter && !cell.number;
+  }
+
   const Recording& recording_;
   const std::vector<Tensor>& arguments_;
   Tensor flag_;
@@ -109,21 +132,22 @@ class Replay {
 
 }  // namespace
 
-Flat replay(const Recording& recording, const std::vector<Tensor>& arguments, std::vector<int64_t> symbols,
+void replay(const Recording& recording, Flat& flat, exec::Arguments& given,
             const std::shared_ptr<exec::Context>& context) {
-  Replay run(recording, arguments);
   if (!recording.plan) {
     context->reserve_draws(recording.draws);
-    return run.deliver({}, symbols);
+    return deliver(recording, {}, given.symbols, flat);
   }
+  Replay run(recording, flat.tensors);
   run.find_fault_flag();
-  exec::Arguments given{{}, {}, std::move(symbols)};
   while (!run.gather(given)) {
     const Runtime::Scope scope = Access::enter(context);
     run.compute_inputs();
   }
-  given.numbers = run.numbers(*context);
-  return run.deliver(recording.plan->run(*context, given), given.symbols);
+  run.gather_numbers(*context, given.numbers);
+  std::vector<exec::StoragePtr> outputs = recording.plan->run(*context, given);
+  run.assign(outputs, given);
+  deliver(recording, std::move(outputs), given.symbols, flat);
 }
 
 }  // namespace mind::detail

@@ -5,8 +5,9 @@
 
 namespace mind::detail {
 
-/// Returns the results, and applies the assignments. If it throws, no tensor has changed.
-Flat replay(const Recording& recording, const std::vector<Tensor>& arguments, std::vector<int64_t> symbols,
+/// Replaces the arguments in `flat` by the results, and applies the assignments. If it throws, no tensor has changed.
+/// `given` holds the values of the symbols, and its other lists are room to work in.
+void replay(const Recording& recording, Flat& flat, exec::Arguments& given,
             const std::shared_ptr<exec::Context>& context);
 
 }  // namespace mind::detail

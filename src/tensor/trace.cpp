@@ -131,14 +131,15 @@ Recording Trace::record(Flat arguments, const std::vector<UOps>& shapes, const U
   for (const Dim& dim : returned.dims) recording_.result_dims.push_back(Access::extent(dim));
   for (const Tensor& result : returned.tensors) {
     outputs.push_back(graph_of(result));
-    recording_.outputs.push_back({outputs.back().dtype(), outputs.back().shape()});
+    recording_.outputs.push_back({outputs.back().dtype(), outputs.back()[0]});
   }
   for (const auto& [real, local, placeholder, origin] : stand_ins_) {
     if (local->value == placeholder) continue;
     outputs.push_back(local->value);
-    recording_.outputs.push_back({placeholder.dtype(), placeholder.shape(), origin});
+    recording_.outputs.push_back({placeholder.dtype(), placeholder[0], origin});
   }
   if (!outputs.empty()) plan(std::move(outputs));
+  for (const auto& tensor : recording_.tensors) recording_.is_captured.insert(tensor.get());
   return std::move(recording_);
 }
 

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "jit/plan.h"
 #include "mind/jit.h"
@@ -22,7 +23,8 @@ struct Origin {
 struct Recording {
   struct Output {
     DType dtype;
-    UOps shape;
+    /// A Tuple.
+    UOp shape;
     /// The tensor that it is assigned to; none for a result.
     std::optional<Origin> target = {};
     /// The input that held the target's old value.
@@ -46,6 +48,7 @@ struct Recording {
   UOps result_dims;
   /// Captured tensors, and constants that the function made from host data.
   std::vector<std::shared_ptr<TensorState>> tensors;
+  std::unordered_set<const TensorState*> is_captured;
   /// For each argument, the tensor that the function also captured and that the argument then was, or null.
   std::vector<std::shared_ptr<TensorState>> also_captured;
   std::vector<Capture> captures;
