@@ -41,6 +41,7 @@ bool suits(const Recording& recording, const std::vector<Tensor>& arguments) {
     const std::shared_ptr<TensorState>&state = Access::state(arguments[i]), &expected = recording.also_captured[i];
     if (expected ? state != expected : recording.is_captured.contains(state.get())) return false;
   }
+  if (recording.captures.empty()) return true;
   const auto lock = lock_cells();
   return std::ranges::all_of(recording.captures, [&](const Recording::Capture& capture) {
     const UOp& value = recording.tensors[capture.position]->value;

@@ -25,7 +25,7 @@ void deliver(const Recording& recording, std::vector<exec::StoragePtr> storages,
   results.words = recording.result_words;
   for (const UOp& dim : recording.result_dims) results.dims.emplace_back(evaluate(dim, symbols));
   for (size_t i = 0; i < storages.size() && !recording.outputs[i].target; ++i) {
-    UOps shape{recording.outputs[i].shape};
+    UOps shape(1, recording.outputs[i].shape);
     if (shape[0].contains(Op::Symbol)) {
       UOps extents = shape[0].sources();
       for (UOp& extent : extents) extent = extent.is(Op::Const) ? extent : index(evaluate(extent, symbols));

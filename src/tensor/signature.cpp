@@ -4,6 +4,7 @@
 
 #include "tensor/check.h"
 #include "tensor/thread_state.h"
+#include "tensor/trace.h"
 #include "uop/build.h"
 
 namespace mind::detail {
@@ -105,9 +106,11 @@ support::Digest Signatures::key_of(const Flat& arguments, std::vector<int64_t>& 
     const bool symbolic = variable_for(i, std::nullopt, 0, value) != nullptr;
     words.insert(words.end(), {uint64_t{symbolic}, symbolic ? 0 : static_cast<uint64_t>(value)});
   }
+  auto lock = lock_cells();
   for (size_t i = 0; i < arguments.tensors.size(); ++i) {
-    const UOp value = graph_of(arguments.tensors[i]);
+    const UOp& value = Access::state(arguments.tensors[i])->value;
     const Cell& cell = cell_of(value);
+    if (cell.trace != 0) throw_escaped();
     const UOps& shape = value.shape();
     words.push_back(reinterpret_cast<uintptr_t>(cell.device));
     words.push_back(shape.size() << 16 | uint64_t(value.dtype()) << 8 | (cell.is_trainable() ? 4 : 0) |
@@ -117,6 +120,7 @@ support::Digest Signatures::key_of(const Flat& arguments, std::vector<int64_t>& 
       words.push_back(variable_for(i, axis, rank, extent) != nullptr ? -1 : extent);
     }
   }
+  lock.unlock();
   append_first_places(arguments.tensors, words);
   return support::digest(words.data(), words.size() * sizeof(uint64_t));
 }

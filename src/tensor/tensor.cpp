@@ -29,11 +29,7 @@ UOp graph_of(const Tensor& tensor) {
   const TensorState& state = trace != nullptr ? *trace->local(tensor) : *Access::state(tensor);
   const auto lock = lock_cells();
   const uint64_t belongs_to = cell_of(state.value).trace;
-  if (belongs_to != 0 && (trace == nullptr || belongs_to != trace->id())) {
-    throw TraceError(
-        "this tensor escaped from a traced function, where `=` only rebinds a handle; return it, or "
-        "change a captured tensor with assign()");
-  }
+  if (belongs_to != 0 && (trace == nullptr || belongs_to != trace->id())) throw_escaped();
   return state.value;
 }
 

@@ -46,6 +46,12 @@ std::vector<int> weights_of(const Recording& recording) {
 
 uint64_t current_trace_id() { return thread_state().trace != nullptr ? thread_state().trace->id() : 0; }
 
+void throw_escaped() {
+  throw TraceError(
+      "this tensor escaped from a traced function, where `=` only rebinds a handle; return it, or "
+      "change a captured tensor with assign()");
+}
+
 Trace::Trace() : id_(Cell().serial) { thread_state().trace = this; }
 Trace::~Trace() { thread_state().trace = nullptr; }
 

@@ -55,6 +55,9 @@ struct Recording {
   uint64_t draws = 0;
 };
 
+/// For a tensor that is used outside the trace whose placeholders it depends on.
+[[noreturn]] void throw_escaped();
+
 /// While it lives it is the thread's trace, and the tensors that the function touches have stand-ins here.
 class Trace {
  public:
