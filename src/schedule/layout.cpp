@@ -61,7 +61,9 @@ Layouts::Layouts(const UOp& graph, UOpSet panels, const Target& target)
     : panels_(std::move(panels)), images_(images_to_store(graph, target)) {
   UOps exposed = graph.sources();
   for (const UOp& node : data_order(graph.sources())) {
-    if (const std::optional<int> axis = preferred_axis(node, innermost_, target)) innermost_[node] = *axis;
+    std::optional<int> axis = images_.contains(node) ? images_[node] : std::nullopt;
+    if (!axis) axis = preferred_axis(node, innermost_, target);
+    if (axis) innermost_[node] = *axis;
     if (node.is(Op::Foreign)) std::ranges::copy(data_sources(node), std::back_inserter(exposed));
   }
   for (const UOp& node : exposed) {

@@ -1,6 +1,8 @@
 // How an intermediate lies in memory. A convolution leaves its channels innermost, and what is made of it follows suit.
 #pragma once
 
+#include <optional>
+
 #include "uop/target.h"
 #include "uop/uop.h"
 
@@ -24,7 +26,8 @@ class Layouts {
  private:
   uop::UOps extents(const uop::UOp& node) const;
 
-  uop::UOpSet panels_, images_;
+  uop::UOpSet panels_;
+  uop::UOpMap<std::optional<int>> images_;
   /// The one axis that is out of row-major order.
   uop::UOpMap<int> innermost_;
 };

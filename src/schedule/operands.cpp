@@ -16,6 +16,8 @@ using namespace uop;
 /// A larger model is not held twice. Its products are long enough to hide their packing, or too skinny to need it.
 constexpr double most_packed_bytes = 256 << 20;
 constexpr double fewest_rows_to_pack_for = 8;
+/// Unless channels are innermost, each is a stream of its own, and a processor follows only so many.
+constexpr int64_t most_streams = 32;
 
 /// The axis of an operand, or of the result, that the other operand lacks.
 int own_axis(const UOp& product, int operand) { return product.rank() - 2 + operand; }
@@ -33,6 +35,8 @@ const UOp& below(const UOp& node, std::initializer_list<Op> views) {
 
 /// The first Window under an operand, if it has one.
 const UOp& windows_of(const UOp& operand) { return below(operand, {Op::Reshape, Op::Permute, Op::Pad}); }
+
+const UOp& first_window(const UOp& windows) { return windows[0].is(Op::Window) ? first_window(windows[0]) : windows; }
 
 bool overlaps(const UOp& windows) {
   return windows.is(Op::Window) && (windows.as<Sliding>().size > 1 || overlaps(windows[0]));
@@ -110,14 +114,18 @@ Packing pack_weights(const UOp& graph, std::vector<int> weights, const Target& t
   return packing;
 }
 
-UOpSet images_to_store(const UOp& graph, const Target& target) {
-  UOpSet images;
+UOpMap<std::optional<int>> images_to_store(const UOp& graph, const Target& target) {
+  UOpMap<std::optional<int>> images;
   for (const UOp& product : find_all(graph, Op::Contract)) {
     const std::optional<int> operand = windowed_operand(product, target);
     if (!operand) continue;
-    const UOp &windows = windows_of(product[*operand]), &image = holder_of(below(windows, {Op::Window}));
+    const UOp& windows = windows_of(product[*operand]);
+    const UOp &first = first_window(windows), &image = holder_of(first[0]);
     const bool in_memory = image.is(Op::Input) || image.is(Op::Get);
-    if (!in_memory && (overlaps(windows) || image.is(Op::Pad))) images.insert(image);
+    if (in_memory || (!overlaps(windows) && !image.is(Op::Pad))) continue;
+    const int channels = first.as<Sliding>().axis - 1;
+    const bool many = image == first[0] && channels >= 0 && image.shape()[channels].bounds().min > most_streams;
+    images[image] = many ? std::optional(channels) : std::nullopt;
   }
   return images;
 }

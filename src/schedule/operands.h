@@ -13,8 +13,8 @@ struct Packing {
 
 Packing pack_weights(const uop::UOp& graph, std::vector<int> weights, const uop::Target& target);
 
-/// The images that convolutions read in place, with their padding.
-uop::UOpSet images_to_store(const uop::UOp& graph, const uop::Target& target);
+/// The images that convolutions read in place, with their padding; for each, the axis that should be innermost.
+uop::UOpMap<std::optional<int>> images_to_store(const uop::UOp& graph, const uop::Target& target);
 
 /// For a product of windows with enough filters to fill a vector, the operand that holds the windows.
 std::optional<int> windowed_operand(const uop::UOp& product, const uop::Target& target);

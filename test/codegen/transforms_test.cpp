@@ -49,7 +49,7 @@ Transform random_transform(Random& random, const UOp& kernel) {
   const StageFactor factor{random.below(2), some, uop::Space::thread, random.pick({0, 3}), random.pick({1, 1, 2})};
   return random.pick<Transform>({split, split, bind, bind, bind, Merge{axis, axes[(at + 1) % count]},
                                  Reorder{random.shuffled(neighbours)}, factor, sums, StageResult{parallel},
-                                 StageOffsets{factor.factor, some}, Prefetch{factor.factor, neighbours}});
+                                 StageOffsets{factor.factor, some}, Prefetch{factor.factor, some, 16, neighbours, 2}});
 }
 
 int64_t copies_made(const Transformer& transformer) {

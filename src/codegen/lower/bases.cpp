@@ -17,11 +17,12 @@ UOp hoist_bases(const UOp& kernel, const Target& target) {
     return term.is(Op::Cast) && atom[0].is(Op::Load) && storage_of(atom[0][0]).is(Op::Scratch);
   };
   return transform(kernel, [&](const UOp& node, UOps sources) {
-    if (!node.is(Op::Load) || node[1].lanes() > 1) return node.with(std::move(sources));
+    if ((!node.is(Op::Load) && !node.is(Op::Prefetch)) || node[1].lanes() > 1) return node.with(std::move(sources));
     const Polynomial address(sources[1]), entry = address.select(is_tabulated);
     if (entry.terms().empty()) return node.with(std::move(sources));
     const UOp base = make(Op::Offset, {sources[0], (address - entry - address.constant()).node()});
-    return node.with({make(Op::Offset, {base, entry.node()}), index(address.constant()), sources[2]});
+    sources[0] = make(Op::Offset, {base, entry.node()}), sources[1] = index(address.constant());
+    return node.with(std::move(sources));
   });
 }
 

@@ -68,7 +68,7 @@ UOps transposed(const UOp& column, int side) {
 
 }  // namespace
 
-UOp transpose_loads(const UOp& kernel, const Target&) {
+UOp transpose_loads(const UOp& kernel, const Target& target) {
   UOps columns = find_all(kernel, Op::Stack);
   std::erase_if(columns, [](const UOp& stack) { return !is_column(stack); });
   UOpSet unclaimed(columns.begin(), columns.end());
@@ -84,7 +84,8 @@ UOp transpose_loads(const UOp& kernel, const Target&) {
       replacements[run[i]] = loaded[i];
     }
   }
-  return substitute(kernel, replacements);
+  // A load of scratch brings along the loops that filled it, as they were.
+  return replacements.empty() ? kernel : transpose_loads(substitute(kernel, replacements), target);
 }
 
 }  // namespace mind::codegen

@@ -39,7 +39,7 @@ class Recipe : private CpuProduct {
   }
 
   Transformer run() && {
-    is_skinny() && columns_lie == Columns::transposed ? stream_columns() : multiply_blocks();
+    reading == Reading::streamed&& columns_lie == Columns::transposed ? stream_columns() : multiply_blocks();
     transformer.bind(columns.lane, Mode::vector);
     transformer.bind(columns.unrolled, Mode::unrolled);
     transformer.bind(rows.unrolled, Mode::unrolled);
@@ -96,7 +96,7 @@ class Recipe : private CpuProduct {
     split_into_tiles(panels);
     shard_tasks({columns.block, rows.block});
 
-    if (is_skinny() && columns_lie == Columns::in_rows) return stream_rows();
+    if (reading == Reading::streamed && columns_lie == Columns::in_rows) return stream_rows();
     if (rows_lie == Rows::in_place) {
       tabulate_offsets(deep);
     } else if (rows_lie == Rows::along_depth && transformer.extent(columns.inner) == 1) {
@@ -104,8 +104,17 @@ class Recipe : private CpuProduct {
     } else {
       pack_rows({rows.tile, rows.unrolled}, deep);
     }
-    if (columns_lie != Columns::in_panels && !is_skinny()) pack_columns(deep);
-    if (prefetches) transformer.attempt(Prefetch{columns.factor, {rows.tile, columns.tile, deep[0], depth}});
+    if (reading == Reading::packed) pack_columns(deep);
+    if (reading == Reading::in_place && size.columns % width_ != 0) transformer.bind(columns.tile, Mode::peeled);
+    if (prefetches) prefetch_next_block(deep);
+  }
+
+  /// Blocks of packed weights follow each other in memory. The tiles of rows share the work of fetching the next.
+  void prefetch_next_block(const Axes& deep) {
+    const int64_t length = transformer.extent({columns.tile, deep[0], depth}) * width_;
+    const int64_t step = std::min(divide_up(width_, transformer.extent(rows.tile)), cache_line);
+    const Axes block{columns.tile, deep[0], depth, columns.unrolled, columns.lane};
+    transformer.attempt(Prefetch{columns.factor, block, length, {rows.tile, columns.tile, deep[0], depth}, step});
   }
 
   /// Weights seldom stay in a cache from one run to the next. Many rows make up for the wait.
@@ -119,13 +128,15 @@ class Recipe : private CpuProduct {
 
   /// A factor that is fetched more than it is used is read in long runs, which leaves room for few steps of K.
   int64_t chunks_in_a_group(bool prefetches) const {
-    if (columns_lie == Columns::in_rows && size.rows < few_rows && size.columns > 2 * width_) return 1;
+    if (columns_lie == Columns::in_rows && reading != Reading::in_place && size.rows < few_rows &&
+        size.columns > 2 * width_)
+      return 1;
     const int64_t all = transformer.extent(chunk);
     return divide_up(all, divide_up(all, std::max<int64_t>(block_bytes(prefetches) / chunk_bytes(), 1)));
   }
 
   int64_t panels_in_a_block(int64_t chunks, bool prefetches) const {
-    if (is_skinny()) return widest_unpacked_block / width_;
+    if (reading == Reading::streamed) return widest_unpacked_block / width_;
     return std::clamp<int64_t>(block_bytes(prefetches) / (chunks * chunk_bytes()), 1, most_panels);
   }
 
@@ -177,7 +188,8 @@ class Recipe : private CpuProduct {
   void stream_rows() {
     if (transformer.extent(depth) > 4 * streams) {
       const bool shares = !find_divisions(factor(columns)).empty();
-      const int step = transformer.split(depth, streams, shares ? Tail::peel : Tail::clamp);
+      const int step =
+          transformer.split(depth, tile.rows > 4 ? 2 * streams : streams, shares ? Tail::peel : Tail::clamp);
       if (transformer.extent(columns.tile) > 1) keep_tile_sums(depth);
       if (rows_lie != Rows::in_place) transformer.attempt(StageFactor{rows.factor, {rows.unrolled, step}});
       if (shares) transformer.bind(step, Mode::unrolled);
@@ -206,7 +218,8 @@ class Recipe : private CpuProduct {
 
   void pack_rows(const Axes& tall, const Axes& deep) {
     if (rows_lie == Rows::along_depth) {
-      const auto copy = transformer.attempt(StageFactor{rows.factor, concatenated({tall, deep}), Space::thread, size.lanes});
+      const auto copy =
+          transformer.attempt(StageFactor{rows.factor, concatenated({tall, deep}), Space::thread, size.lanes});
       if (copy) transformer.bind(transformer.split(copy->back(), size.lanes, Tail::peel), Mode::vector);
       return;
     }

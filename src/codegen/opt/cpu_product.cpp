@@ -17,6 +17,9 @@ constexpr int64_t most_addresses = 8;
 /// In elements. A longer stride crowds the few cache sets that it meets, and is more than a prefetcher follows.
 constexpr int64_t longest_stride = 128;
 constexpr int64_t short_depth = 32;
+/// In bytes. Rows at a multiple of it fall into too few sets of the cache to stay there.
+constexpr int64_t crowded_pitch = 1024;
+constexpr int64_t most_unpacked_rows = 64;
 /// Cycles for each element.
 constexpr double cost_of_reading = 0.15, cost_of_copying = 0.5, cost_of_transposing = 0.2;
 
@@ -35,9 +38,10 @@ CpuProduct::CpuProduct(Transformer given, const Target& target, int wide) : tran
           .element_bytes = size_of(factor(columns).dtype())};
   row_periods_ = periods(rows, rows.block), column_periods_ = periods(columns, columns.block);
   rows_lie = classify_rows(), columns_lie = classify_columns();
+  reading = choose_reading(target);
   stores_across = store_cost(columns) > 1 && store_cost(rows) < 1 && size.rows >= size.lanes;
 
-  const auto tiles = register_tiles(size, target, [&](const RegisterTile& at) { return suits(at, target); });
+  const auto tiles = register_tiles(size, target, [&](const RegisterTile& at) { return suits(at); });
   std::vector<int64_t> ranks;
   while (ranks.size() < std::min<size_t>(tiles.size(), 6)) ranks.push_back(std::ssize(ranks));
   tile = tiles.at(transformer.choose("register_tile", 0, ranks));
@@ -102,27 +106,41 @@ Columns CpuProduct::classify_columns() const {
   return column_periods_.empty() && size.columns > 1 ? Columns::in_rows : Columns::scattered;
 }
 
-bool CpuProduct::suits(const RegisterTile& candidate, const Target& target) const {
+Reading CpuProduct::choose_reading(const Target& target) const {
+  if (columns_lie == Columns::in_panels) return Reading::in_place;
+  const int64_t tallest =
+      columns_lie == Columns::in_rows ? (target.vector_registers - 3) / 2 : target.vector_registers / 2;
+  const UOp value = factor(columns);
+  const int64_t pitch = stride_of(value, transformer.range(depth)) * size.element_bytes;
+  const bool cached = size.depth * size.columns * size.element_bytes <= target.level2_bytes;
+  if (columns_lie == Columns::in_rows && is_plain_load(value) && periods(columns, depth).empty() && cached &&
+      pitch % crowded_pitch != 0 &&
+      transformer.choose("in_place", size.rows <= most_unpacked_rows ? 1 : 0, {0, 1}) != 0) {
+    return Reading::in_place;
+  }
+  const bool gathers = columns_lie == Columns::scattered;
+  return size.rows <= (gathers ? 4 : tallest) ? Reading::streamed : Reading::packed;
+}
+
+bool CpuProduct::suits(const RegisterTile& candidate) const {
   const int64_t height = candidate.rows, width = candidate.vectors * size.lanes;
   const auto keeps_distance = [&](int64_t period) { return period % height == 0; };
-  if (height > size.rows) return false;
-  // Transposing takes registers, and each lane is a stream of its own, of which a cache follows only a few.
-  if (columns_lie == Columns::transposed && size.rows <= target.vector_registers / 2) {
-    return height == size.rows && candidate.vectors == 1;
+  if (reading == Reading::streamed) {
+    // Converting or transposing takes registers. Each transposed lane is a stream, and a cache follows only a few.
+    const int64_t most = columns_lie == Columns::transposed ? 1 : is_plain_load(factor(columns)) ? 8 : 4;
+    return height == size.rows && candidate.vectors <= most;
   }
+  if (height > size.rows) return false;
   if (height > most_addresses &&
       (candidate.vectors > 2 || size.rows % height != 0 || !std::ranges::all_of(row_periods_, keeps_distance))) {
     return false;
   }
-  if (columns_lie == Columns::in_panels) {
-    return std::ranges::all_of(column_periods_, [&](int64_t period) { return period % width == 0; });
-  }
-  // A factor that is unpacked or converted as it is read needs registers of its own.
-  return height < size.rows || candidate.vectors <= 4 || is_plain_load(factor(columns));
+  const auto is_whole = [&](int64_t period) { return period % width == 0; };
+  return columns_lie != Columns::in_panels || std::ranges::all_of(column_periods_, is_whole);
 }
 
 TaskCosts CpuProduct::costs() const {
-  const double packing = is_skinny() ? cost_of_reading : cost_of_copying;
+  const double packing = reading == Reading::packed ? cost_of_copying : cost_of_reading;
   const double gathering = packing + 2 * load_cost(columns, columns.block);
   const double row_copy = cost_of_copying + 2 * std::min(load_cost(rows, depth), load_cost(rows, rows.block) + 0.25);
   return {.column = columns_lie == Columns::in_panels    ? cost_of_reading

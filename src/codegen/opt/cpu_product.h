@@ -25,13 +25,18 @@ enum class Columns : uint8_t {
   scattered,
 };
 
+/// How the columns' factor gets to the registers.
+enum class Reading : uint8_t {
+  packed,
+  in_place,
+  streamed,  ///< once, in the order in which it lies, as all the rows fit one tile
+};
+
 struct CpuProduct {
   /// `wide` is the factor whose axes go into vectors.
   CpuProduct(Transformer given, const uop::Target& target, int wide);
 
   uop::UOp factor(const Side& side) const;
-  /// Whether the columns' factor is read as it lies, because packing it would never be repaid.
-  bool is_skinny() const { return tile.rows >= size.rows && columns_lie != Columns::in_panels; }
   /// Estimated cycles.
   double cost() const;
   TaskCosts costs() const;
@@ -43,6 +48,7 @@ struct CpuProduct {
   ProductSize size;
   Rows rows_lie;
   Columns columns_lie;
+  Reading reading;
   /// Whether the results are contiguous along the rows, and so must be transposed.
   bool stores_across;
   RegisterTile tile;
@@ -54,7 +60,8 @@ struct CpuProduct {
   std::vector<int64_t> periods(const Side& side, int axis) const;
   Rows classify_rows() const;
   Columns classify_columns() const;
-  bool suits(const RegisterTile& candidate, const uop::Target& target) const;
+  Reading choose_reading(const uop::Target& target) const;
+  bool suits(const RegisterTile& candidate) const;
 
   std::vector<int64_t> row_periods_, column_periods_;
 };

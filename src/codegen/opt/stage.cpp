@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "codegen/opt/analysis.h"
-#include "codegen/opt/recipes.h"
 #include "uop/build.h"
 #include "uop/infer.h"
 #include "uop/loops.h"
@@ -137,37 +136,25 @@ UOp prefetch(const Prefetch& request, const UOp& kernel) {
   const UOp product = find_product(kernel);
   if (!product || !product[request.factor].is(Op::Load) || !product[request.factor][0].is(Op::Buffer)) return {};
   const UOp& factor = product[request.factor];
-  const UOp innermost = find_binder(kernel, request.axes.back());
-  if (!innermost || innermost[2].sources() != UOps{product}) return {};
-
-  // Whatever runs inside the innermost loop, such as the lanes, reads one step's share of the stretch.
+  const UOps loops = find_all(kernel, Op::Loop);
+  const UOp& innermost = *std::ranges::find(loops, tuple({product}), [](const UOp& at) { return at[2]; });
   UOp start = factor[1], position = index(0);
-  int64_t iterations = 1;
-  AxisSet outside;
-  for (const UOp& binder : binders_of(kernel)) {
-    if (std::ranges::count(request.axes, id_of(binder[0])) > 0) break;
-    outside.set(id_of(binder[0]));
+  for (const int axis : request.fixed) {
+    if (const UOp binder = find_binder(kernel, axis)) start = instantiate(start, binder[0], index(0));
   }
-  for (const UOp& counter : find_all(start, Op::Range)) {
-    if (!outside[id_of(counter)]) start = instantiate(start, counter, index(0));
+  for (const int axis : request.walking) {
+    if (const UOp binder = find_binder(kernel, axis))
+      position = position * extent_of(binder[0]).bounds().max + binder[0];
   }
-  for (const int axis : request.axes) {
-    const UOp binder = find_binder(kernel, axis);
-    if (!binder) continue;
-    position = position * extent_of(binder[0]).bounds().max + binder[0];
-    iterations *= extent_of(binder[0]).bounds().max;
-  }
-  const int64_t length = (Polynomial(factor[1]) - Polynomial(simplify(start))).bounds().max + 1;
-  const int64_t step = std::clamp<int64_t>(divide_up(length, iterations), 1, cache_line);
-  const UOp fetch = make(Op::Prefetch, {factor[0], start + length + position * step});
+  const UOp fetch = make(Op::Prefetch, {factor[0], start + request.distance + position * request.step});
   return substitute(kernel, {{innermost, innermost.with({innermost[0], innermost[1], innermost[2], group({fetch})})}});
 }
 
 UOp stage(const StageSums& request, const UOp& kernel, int first_new_axis) {
   const UOp sums = find_binder(kernel, request.axis);
   if (!sums || !sums.is(Op::Loop) || sums[1].sources().size() != 1 || !sums[3].sources().empty() ||
-      !sums[1][0].is(Op::Const) || extent_of(sums[0]).bounds().min < 1 ||
-      !are_parallel(request.axes, kernel) || !find_all(sums, Op::Stage).empty()) {
+      !sums[1][0].is(Op::Const) || extent_of(sums[0]).bounds().min < 1 || !are_parallel(request.axes, kernel) ||
+      !find_all(sums, Op::Stage).empty()) {
     return {};
   }
   const Tile tile(kernel, sums, request.axes, first_new_axis, 0);

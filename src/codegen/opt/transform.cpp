@@ -140,7 +140,7 @@ bool can_run_in_step(const UOp& binder) {
   const UOps inside = topological_order(tuple({binder[2], binder.sources().back()}),
                                         [&](const UOp& node) { return depends_on(node, counter); });
   return std::ranges::none_of(inside, [&](const UOp& node) {
-    if (!vector || !is_binder(node)) return node.is(Op::Stage);
+    if (!vector || !is_binder(node)) return node.is(Op::Stage) || (vector && node.is(Op::Prefetch));
     return axis_of(node).mode == Mode::vector || depends_on(extent_of(node[0]), counter);
   });
 }

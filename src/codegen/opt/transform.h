@@ -19,10 +19,10 @@ using Axes = std::vector<int>;
 
 /// What a split does where its factor doesn't divide the extent.
 enum class Tail : uint8_t {
-  mask,   ///< runs the whole last tile, with its accesses masked
-  peel,   ///< masks too, but runs the last tile apart, so that the others test nothing
-  clamp,  ///< shortens the last tile's inner loop
-  shift,  ///< moves the last tile inward, and computes some elements twice
+  mask,    ///< runs the whole last tile, with its accesses masked
+  peel,    ///< masks too, but runs the last tile apart, so that the others test nothing
+  clamp,   ///< shortens the last tile's inner loop
+  shift,   ///< moves the last tile inward, and computes some elements twice
   repeat,  ///< fills the last tile with its last iteration, so that only stores are masked
 };
 
@@ -78,13 +78,18 @@ struct StageOffsets {
   Axes axes;
 };
 
-/// Where a factor is a load of one stretch of memory as `axes` run, they fetch the stretch that follows it.
+/// Where a factor is a load, each step of K asks for the memory that is `distance` past its address with the axes
+/// `fixed` at their start, and `step` further for each iteration that the loops `walking` have made.
 struct Prefetch {
   int factor;
-  Axes axes;
+  Axes fixed;
+  int64_t distance;
+  Axes walking = {};
+  int64_t step = 0;
 };
 
-using Transform = std::variant<Split, Merge, Reorder, Bind, StageFactor, StageSums, StageResult, StageOffsets, Prefetch>;
+using Transform =
+    std::variant<Split, Merge, Reorder, Bind, StageFactor, StageSums, StageResult, StageOffsets, Prefetch>;
 
 std::string to_string(const Transform& transform);
 

@@ -35,7 +35,8 @@ std::string describe(const StageOffsets& stage) {
   return text("stage offsets of factor {} over [{}]", stage.factor, join(stage.axes));
 }
 std::string describe(const Prefetch& fetch) {
-  return text("prefetch factor {} over [{}]", fetch.factor, join(fetch.axes));
+  return text("prefetch factor {} at the start of [{}] plus {} and {} over [{}]", fetch.factor, join(fetch.fixed),
+              fetch.distance, fetch.step, join(fetch.walking));
 }
 
 size_t new_axis_count(const Transform& transform) {
