@@ -1,6 +1,6 @@
-// A launch deals its shards in contiguous runs, one to each thread's lane. A thread works through its own lane, so it
-// meets the same data launch after launch, and then steals from the far end of the others. A launch waits for shards
-// and never for threads: one that is asleep or has no core delays nothing.
+// A launch is announced in one word, from which each thread knows its lane: a contiguous run of the shards. A thread
+// works through its own lane, so it meets the same data launch after launch, and then steals from the far end of the
+// others. A launch waits for shards and never for threads: one that is asleep or has no core delays nothing.
 #include "device/cpu/thread_pool.h"
 
 #include <pthread.h>
@@ -19,35 +19,28 @@ namespace {
 constexpr int most_threads = 512;
 constexpr int shards_per_thread = 4;
 constexpr size_t cache_line = 64;
+/// Each thread wakes this many others, so that the caller makes few system calls however many are asleep.
+constexpr int sleepers_per_waker = 4;
 
-/// The shards that are left in a lane.
-struct alignas(8) Run {
-  int16_t begin = 0, end = 0;
-  /// Of the launch. It keeps a worker that is late from one launch out of a narrower one.
-  int32_t threads = 0;
-  bool empty() const { return begin == end; }
+struct Announcement {
+  /// Counts launches, and may wrap.
+  uint64_t number : 42 = 0;
+  uint64_t threads : 10 = 0, shards : 12 = 0;
+
+  int first_shard(int thread) const { return static_cast<int>(thread * shards / threads); }
 };
 
-struct alignas(cache_line) Lane {
-  std::atomic<Run> run;
-  Waiter waiter;
+/// How many shards have been taken from each end of a lane. That of an earlier launch stands for none, so nobody has to
+/// reset it.
+struct Claims {
+  uint64_t launch : 42 = 0;
+  uint64_t front : 11 = 0, back : 11 = 0;
+};
+
+struct Lane {
+  alignas(cache_line) std::atomic<Claims> claims;
+  alignas(cache_line) Waiter waiter;
   Scratch scratch;
-
-  std::optional<int> claim(int thread, bool own) {
-    Run seen = run.load();
-    while (!seen.empty() && thread < seen.threads) {
-      Run rest = seen;
-      const int shard = own ? rest.begin++ : --rest.end;
-      if (run.compare_exchange_weak(seen, rest)) return shard;
-    }
-    return std::nullopt;
-  }
-};
-
-struct Job {
-  Entry* entry = nullptr;
-  const void* slots = nullptr;
-  int shards = 0;
 };
 
 /// Leaves the host's signals to the host's threads, apart from those of faults and profilers.
@@ -75,11 +68,14 @@ class Pool {
     const int64_t wanted = std::min<int64_t>({launch.threads, launch.shards, most_threads});
     const int threads = start_threads(static_cast<int>(wanted));
     const int shards = static_cast<int>(std::min<int64_t>(launch.shards, threads * shards_per_thread));
-    for (int thread = 0; thread < threads; ++thread) lanes_[thread]->scratch.reserve(scratch_bytes);
-    job_ = {entry, launch.slots.data(), shards};
+    if (scratch_bytes > 0) reserve_scratch(threads, scratch_bytes);
     unfinished_.store(shards, std::memory_order_relaxed);
-    deal(shards, threads);
-    work(0, threads);
+    entry_ = entry;
+    slots_ = launch.slots.data();
+    Announcement next = announced_.load(std::memory_order_relaxed);
+    ++next.number, next.threads = threads, next.shards = shards;
+    announced_ = next;
+    work(0, next);
     lanes_[0]->waiter.wait_until([&] { return unfinished_ == 0; });
   }
 
@@ -97,42 +93,65 @@ class Pool {
     return wanted;
   }
 
-  void deal(int shards, int threads) {
-    const auto boundary = [&](int thread) { return static_cast<int16_t>(thread * shards / threads); };
-    for (int thread = 0; thread < threads; ++thread) {
-      lanes_[thread]->run = Run{boundary(thread), boundary(thread + 1), threads};
-      lanes_[thread]->waiter.wake();
-    }
+  void reserve_scratch(int threads, size_t bytes) {
+    if (threads <= scratch_threads_ && bytes <= scratch_bytes_) return;
+    threads = std::max(threads, scratch_threads_), bytes = std::max(bytes, scratch_bytes_);
+    for (int thread = 0; thread < threads; ++thread) lanes_[thread]->scratch.reserve(bytes);
+    scratch_threads_ = threads, scratch_bytes_ = bytes;
   }
 
   [[noreturn]] void serve(int thread) {
     block_signals();
     pthread_setname_np(pthread_self(), "mind-worker");
     const support::StrictFloatScope strict;
-    Lane& lane = *lanes_[thread];
-    while (true) {
-      Run run;
-      lane.waiter.wait_until([&] { return !(run = lane.run).empty(); });
-      work(thread, run.threads);
+    for (Announcement launch;; work(thread, launch)) {
+      const uint64_t last = launch.number;
+      lanes_[thread]->waiter.wait_until([&] {
+        launch = announced_;
+        return launch.number != last && thread < static_cast<int>(launch.threads);
+      });
     }
   }
 
-  /// The job and the scratch are read only after a claim, which keeps the launch from ending until it is reported.
-  void work(int thread, int threads) {
-    int finished = 0;
-    for (int distance = 0; distance < threads; ++distance) {
-      Lane& lane = *lanes_[(thread + distance) % threads];
-      for (; const std::optional<int> shard = lane.claim(thread, distance == 0); ++finished) {
-        job_.entry(job_.slots, *shard, job_.shards, lanes_[thread]->scratch.data());
-      }
+  /// Nothing if the lane is empty, or the launch is over. A launch changes each of its lanes before it ends, so a claim
+  /// that finds the lane as it was while the launch was on belongs to that launch.
+  std::optional<int> claim(int owner, bool from_the_front, Announcement launch) {
+    const int begin = launch.first_shard(owner), end = launch.first_shard(owner + 1);
+    std::atomic<Claims>& claims = lanes_[owner]->claims;
+    for (Claims seen = claims; announced_.load().number == launch.number;) {
+      Claims next = seen.launch == launch.number ? seen : Claims{launch.number};
+      if (next.front + next.back == end - begin) break;
+      const int shard = from_the_front ? begin + next.front++ : end - ++next.back;
+      if (claims.compare_exchange_weak(seen, next)) return shard;
     }
-    if (finished > 0 && unfinished_.fetch_sub(finished) == finished) lanes_[0]->waiter.wake();
+    return std::nullopt;
+  }
+
+  /// The kernel and the scratch are read only after a claim, which keeps the launch from ending until it is reported.
+  void work(int thread, Announcement launch) {
+    const int threads = launch.threads, first_sleeper = thread * sleepers_per_waker + 1;
+    for (int other = first_sleeper; other < std::min(first_sleeper + sleepers_per_waker, threads); ++other) {
+      lanes_[other]->waiter.wake();
+    }
+    for (int distance = 0; distance < threads; ++distance) {
+      int finished = 0;
+      for (; const std::optional<int> shard = claim((thread + distance) % threads, distance == 0, launch); ++finished) {
+        entry_(slots_, *shard, launch.shards, lanes_[thread]->scratch.data());
+      }
+      // Before looking at the next lane, so that the end of a launch doesn't wait for a search of them all.
+      if (finished > 0 && unfinished_.fetch_sub(finished) == finished) return lanes_[0]->waiter.wake();
+    }
   }
 
   std::array<std::unique_ptr<Lane>, most_threads> lanes_;
+  // The caller's own.
   alignas(cache_line) std::atomic<bool> held_ = false;
-  int started_ = 0;
-  alignas(cache_line) Job job_;
+  int started_ = 0, scratch_threads_ = 0;
+  size_t scratch_bytes_ = 0;
+  // One line tells a worker all of a launch.
+  alignas(cache_line) std::atomic<Announcement> announced_;
+  Entry* entry_ = nullptr;
+  const void* slots_ = nullptr;
   alignas(cache_line) std::atomic<int> unfinished_ = 0;
 };
 
