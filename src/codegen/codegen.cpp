@@ -108,12 +108,31 @@ UOp lower(UOp kernel, const Target& target, const Observer& observe) {
   return kernel;
 }
 
+/// The members' questions become the chain's, each under the number of its member.
+Transformer optimize_members_with(const UOp& chain, const Target& target, const Answers& answers) {
+  std::vector<Question> questions;
+  int members = 0;
+  const Transformer optimized = optimize_members(chain, target, [&](const UOp& member, const Target& one_core) {
+    const std::string prefix = support::text("{}.", members++);
+    Answers own;
+    for (const auto& [name, answer] : answers) {
+      if (name.starts_with(prefix)) own[name.substr(prefix.size())] = answer;
+    }
+    Transformer transformer = optimize_with(member, one_core, std::move(own));
+    for (const Question& question : transformer.questions()) questions.emplace_back(question).name.insert(0, prefix);
+    return transformer;
+  });
+  Transformer result(optimized.kernel(), answers);
+  for (const auto& [name, answer, options] : questions) result.choose(name, options[0], options);
+  return result;
+}
+
 }  // namespace
 
 Transformer optimize(const UOp& kernel, const Target& target) { return optimize_with(kernel, target, {}); }
 
 Transformer optimize_with(const UOp& kernel, const Target& target, Answers answers) {
-  if (Chain::of(kernel)) return optimize_members(kernel, target, optimize);
+  if (Chain::of(kernel)) return optimize_members_with(kernel, target, answers);
   Transformer transformer(kernel, std::move(answers));
   const bool product = static_cast<bool>(find_product(kernel));
   if (target.has_workgroups()) {

@@ -10,8 +10,10 @@ using codegen::Answers;
 
 /// A smaller gain is as likely to be noise.
 constexpr double clear_gain = 0.97;
+/// In one measurement, which is not cut short when time runs out.
+constexpr size_t most_rivals = 4;
 
-/// The forms, not yet tried, that differ from `best` in the first question that has any.
+/// Forms, not yet tried, that differ from `best` in one answer: to the first question from `question` on that has any.
 std::vector<Answers> next_rivals(SearchSpace& space, const Answers& best, const std::set<Answers>& tried,
                                  size_t& question) {
   const std::vector<codegen::Question> questions = space.questions(best);
@@ -21,7 +23,7 @@ std::vector<Answers> next_rivals(SearchSpace& space, const Answers& best, const 
     for (const int64_t option : options) {
       Answers rival = best;
       rival[name] = option;
-      if (option != answer && !tried.contains(rival)) rivals.push_back(std::move(rival));
+      if (option != answer && !tried.contains(rival) && rivals.size() < most_rivals) rivals.push_back(std::move(rival));
     }
   }
   return rivals;
@@ -32,7 +34,7 @@ std::vector<Answers> next_rivals(SearchSpace& space, const Answers& best, const 
 SearchResult search(SearchSpace& space, Answers start) {
   Answers best = std::move(start);
   std::set<Answers> tried;
-  for (size_t question = 0; !space.is_out_of_time();) {
+  for (size_t question = 0; tried.empty() || !space.is_out_of_time();) {
     std::vector<Answers> forms = next_rivals(space, best, tried, question);
     if (forms.empty()) return {best, true};
     forms.insert(forms.begin(), best);

@@ -25,6 +25,7 @@ struct SearchResult {
 };
 
 /// Changes one answer at a time, and keeps a change only if it is clearly faster in two measurements out of two.
+/// It tries a few forms however little time it has.
 SearchResult search(SearchSpace& space, codegen::Answers start);
 
 }  // namespace mind::exec

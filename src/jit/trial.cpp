@@ -4,6 +4,7 @@
 
 #include "jit/plan.h"
 #include "uop/build.h"
+#include "uop/chain.h"
 #include "uop/evaluate.h"
 #include "uop/rewrite.h"
 
@@ -30,12 +31,15 @@ std::string ordinary_elements(int64_t count, DType dtype) {
 
 Trial::Trial(const uop::UOp& kernel, device::Device& device, Context& context) : device_(device), context_(context) {
   for (const uop::UOp& symbol : uop::find_all(kernel, uop::Op::Symbol)) {
+    if (uop::is_piece_index(symbol)) continue;
     const auto& [name, slot, min, max] = symbol.as<uop::Variable>();
     symbols_.resize(std::max<size_t>(symbols_.size(), slot + 1));
     symbols_[slot] = std::clamp(typical_extent, min, max);
   }
   // Now, as lowering may change the type of a buffer's elements.
-  for (const uop::UOp& buffer : uop::find_all(kernel, uop::Op::Buffer)) address_of(buffer);
+  for (const uop::UOp& buffer : uop::find_all(kernel, uop::Op::Buffer)) {
+    if (!uop::is_local(buffer)) address_of(buffer);
+  }
 }
 
 device::Address Trial::address_of(const uop::UOp& buffer) {

@@ -27,7 +27,7 @@ int64_t last_start(const UOp& slice) {
 Snapshot::Snapshot(UOps outputs, Starts starts) : outputs_(std::move(outputs)), starts_(starts) {
   for (size_t i = 0; i < outputs_.size(); ++i) {  // NOLINT(modernize-loop-convert): the walk may add to them
     walk(UOp(outputs_[i]));
-    roots_.push_back(entry_of_.at(outputs_[i].get()));
+    roots_.push_back(*entry_of_.find(outputs_[i]));
   }
   words_.insert(words_.end(), roots_.begin(), roots_.end());
   words_.push_back(roots_.size());
@@ -52,7 +52,7 @@ void Snapshot::walk(const UOp& root) {
   };
   std::vector<Frame> stack;
   const auto enter = [&](const UOp& node, bool below_seen) {
-    if (entry_of_.contains(node.get())) return;
+    if (entry_of_.find(node) != nullptr) return;
     if (!is_lazy(node)) return stack.push_back({node, listed_sources(node), below_seen});
     const Cell& cell = cell_of(node);
     if (!below_seen && cell.generation >= oldest_generation && std::ranges::count(outputs_, node) == 0) {
@@ -69,15 +69,15 @@ void Snapshot::walk(const UOp& root) {
     }
     const UOp& node = frame.node;
     const size_t entry = is_lazy(node)          ? add_definition(cell_of(node))
-                         : is_transparent(node) ? entry_of_.at(node[0].get())
+                         : is_transparent(node) ? *entry_of_.find(node[0])
                                                 : add(node);
-    entry_of_[node.get()] = entry;
+    entry_of_.insert(node).first = entry;
     stack.pop_back();
   }
 }
 
 size_t Snapshot::add_definition(Cell& cell) {
-  const size_t entry = entry_of_.at(cell.definition.get());
+  const size_t entry = *entry_of_.find(cell.definition);
   int& age = entries_[entry].age;
   if (cell.generation == 0) {
     cell.generation = age + 1;
@@ -107,7 +107,7 @@ size_t Snapshot::add(const UOp& node) {
     arguments_.symbols.push_back(node[1].bounds().min);
   }
   for (const UOp& source : sources) {
-    sources_.push_back(entry_of_.at(source.get()));
+    sources_.push_back(*entry_of_.find(source));
     words_.push_back(sources_.back());
     entry.age = std::max(entry.age, entries_[sources_.back()].age);
   }

@@ -5,6 +5,7 @@
 #include "jit/plan.h"
 #include "support/hash.h"
 #include "tensor/cell.h"
+#include "uop/node_table.h"
 
 namespace mind::detail {
 
@@ -49,7 +50,7 @@ class Snapshot {
   exec::Arguments arguments_;
   std::vector<Entry> entries_;
   std::vector<size_t> sources_, roots_;
-  std::unordered_map<const uop::Node*, size_t> entry_of_;
+  uop::NodeTable<size_t> entry_of_;
   std::vector<uint64_t> words_;
 };
 

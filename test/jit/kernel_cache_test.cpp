@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cstdlib>
 #include <deque>
@@ -111,6 +112,58 @@ TEST_CASE("kernel cache: a failure gives the log and the source, and spoils noth
   fs::remove(kept);
   fs::remove(kept.parent_path());
   CHECK(binaries(build_kernels(backend, batch, {})) == batch_binaries);
+}
+
+/// Its binary for a batch is the same for each of the kernels.
+struct BatchingBackend : FakeBackend {
+  size_t batch_bytes() const override { return 800; }
+  std::string compile_batch(std::span<const Source> sources) const override {
+    ++batches;
+    if (std::ranges::count(sources, "bad", &Source::text) > 0) throw CompileError("a log of them all");
+    return "a batch from " + sources[0].name;
+  }
+  mutable std::atomic<int> batches = 0;
+};
+
+TEST_CASE("kernel cache: small kernels share a run of the compiler, but not their entries or their errors") {
+  static std::deque<BatchingBackend> backends(3);
+  const support::TemporaryDirectory cache;
+  const std::vector<Source> pair = {{"a", "A"}, {"b", "B"}};
+  CHECK(build_kernels(backends[0], pair, {cache.path(), {}}).compiled == 2);
+  CHECK(backends[0].batches == 1);
+  CHECK(backends[0].compiles == 0);
+
+  const Built one = build_kernels(backends[1], std::span(pair).last(1), {cache.path(), {}});
+  CHECK(one.compiled == 0);
+  CHECK(binaries(one) == "a batch from a;");
+
+  try {
+    build_kernels(backends[2], std::vector<Source>{pair[0], {"broken", "bad"}}, {});
+    FAIL("it compiled");
+  } catch (const CompileError& error) {
+    const std::string message = error.what();
+    REQUIRE(message.ends_with("/broken.fake\nthe compiler's log"));
+    const fs::path kept = message.substr(message.find('/'), message.find('\n') - message.find('/'));
+    fs::remove(kept);
+    fs::remove(kept.parent_path());
+  }
+}
+
+TEST_CASE("kernel cache: C kernels in one batch keep their own functions and structs") {
+  const auto source = [](const std::string& name, const std::string& type) {
+    return Source{name, "static inline int size(void) {\n  return sizeof(" + type + ");\n}\nstruct arguments {\n" +
+                            "  int* out;\n};\nvoid " + name + "(const struct arguments* arguments) {\n" +
+                            "  *arguments->out = size();\n}\n"};
+  };
+  const std::vector<Source> sources = {source("first", "char"), source("second", "double")};
+  const device::Backend& backend = device::find("cpu").backend("clang", "");
+  const std::string binary = backend.compile_batch(sources);
+  std::vector<int> sizes;
+  for (const Source& each : sources) {
+    const uint64_t slots[] = {reinterpret_cast<uint64_t>(&sizes.emplace_back())};
+    backend.load(each, binary)->launch({slots});
+  }
+  CHECK(sizes == std::vector{1, 8});
 }
 
 /// A child that builds and runs a real kernel. It exits with the number that it compiled, or 9 on a wrong result.

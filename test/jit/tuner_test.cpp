@@ -102,5 +102,37 @@ TEST_CASE("tuner: every answer to a GPU's recipe gives the same bits, on a model
   CHECK(for_each_other_answer(test, target, check) > 0);
 }
 
+TEST_CASE("tuner: every answer to a CPU's recipe gives the same bits, on a model") {
+  const property::Case test = awkward_product();
+  const auto check = [&](const Optimizer& optimize) { check_on_model(test, {}, optimize); };
+  CHECK(for_each_other_answer(test, {}, check) > 0);
+}
+
+struct Outcome {
+  checks::Values values;
+  uint64_t compiled;
+};
+
+/// A product of gathered rows, whose number is a symbol.
+Outcome run_tuned(const std::string& cache_dir, int tune_ms) {
+  const Runtime runtime({.cache_dir = cache_dir, .tune_ms = tune_ms});
+  const Tensor table = checks::sample_f32({50, 43}, 1), weights = checks::sample_f32({43, 39}, 2);
+  const auto function =
+      jit([&](const Tensor& rows) { return matmul(embedding(rows, table), weights); }, {.dynamic = {{.max = 1 << 20}}});
+  const Tensor result = function(tensor({49, 0, 7, 7, 3}));
+  return {checks::values(result), runtime.stats().kernels_compiled};
+}
+
+TEST_CASE("tuner: it changes no bit, and searches only once for a budget") {
+  const support::TemporaryDirectory cache;
+  const Outcome plain = run_tuned(cache.path(), 0), tuned = run_tuned(cache.path(), 1);
+  CHECK(tuned.values == plain.values);
+  CHECK(tuned.compiled > 0);
+  const Outcome again = run_tuned(cache.path(), 1);
+  CHECK(again.values == plain.values);
+  CHECK(again.compiled == 0);
+  CHECK_THROWS_AS(Runtime({.tune_ms = -1}), Error);
+}
+
 }  // namespace
 }  // namespace mind::exec

@@ -86,6 +86,10 @@ TEST_CASE("program: fork" * doctest::skip()) {
   std::cout << status << ' ' << threaded_work();
 }
 
+TEST_CASE("program: product" * doctest::skip()) {
+  std::cout << sum(matmul(ones({24, 40}).realize(), ones({40, 72}).realize()).realize());
+}
+
 TEST_CASE("program: exit" * doctest::skip()) { global.held = tensor({threaded_work()}) * 2; }
 
 TEST_CASE("process: a second run compiles nothing, and the library prints nothing unasked") {
@@ -105,6 +109,21 @@ TEST_CASE("process: eight share an empty cache, and truncated entries are rebuil
   }
   CHECK(children.run("compute") == "6.0 compiled 1");
   CHECK(children.run("compute") == "6.0 compiled 0");
+}
+
+TEST_CASE("process: a search's answers last on disk, unless they are damaged or for another number of threads") {
+  const Children children;
+  const auto searches = [&](const std::string& threads) {
+    const std::string output = children.run("product", {"MIND_TUNE_MS=1", "MIND_DEBUG=1", "MIND_THREADS=" + threads});
+    CHECK(contains(output, "69120"));
+    return contains(output, "tuned a kernel");
+  };
+  CHECK(searches("1"));
+  CHECK(!searches("1"));
+  CHECK(searches("2"));
+  for (const auto& entry : fs::directory_iterator(children.cache)) support::write_file(entry, "damaged");
+  CHECK(searches("1"));
+  CHECK(contains(children.run("compute", {"MIND_TUNE_MS=soon"}), "MIND_TUNE_MS is 'soon'"));
 }
 
 TEST_CASE("process: the cache defaults to the XDG folder, and may be unusable") {

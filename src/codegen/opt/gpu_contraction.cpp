@@ -69,15 +69,15 @@ void gpu_contraction(Transformer& transformer, const Target& target) {
                                       transformer.extent(columns), 2 * run, target.processors);
   std::vector<int64_t> sides;
   for (int64_t sums = 1; sums <= 2 * run; sums *= 2) sides.push_back(sums);
-  const int64_t down = transformer.choose("sums down", usual[0], sides);
-  const int64_t across = transformer.choose("sums across", usual[1], sides);
+  const int64_t down = transformer.choose("sums_down", usual[0], sides);
+  const int64_t across = transformer.choose("sums_across", usual[1], sides);
   const int row = transformer.split(rows, down * side), column = transformer.split(columns, across * side);
   // Each factor has two slabs, with padding.
   const int64_t deepest = target.workgroup_bytes / (2 * ((down + across) * side + 2 * run) * bytes);
   std::vector<int64_t> depths{slab_bytes / bytes / 2};
   while (depths.back() * 2 <= std::min(deepest, 4 * slab_bytes / bytes)) depths.push_back(depths.back() * 2);
   const int depth = transformer.split(
-      axes.depth, transformer.choose("slab depth", std::min(slab_bytes / bytes, depths.back()), depths));
+      axes.depth, transformer.choose("slab_depth", std::min(slab_bytes / bytes, depths.back()), depths));
   const Axes tiles = concatenated({axes.batch, {rows, columns}});
   transformer.apply(Reorder{concatenated({tiles, {row, column}})});
   transformer.bind(transformer.merge(tiles), Mode::shard);
