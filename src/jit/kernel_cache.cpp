@@ -16,6 +16,14 @@
 #include "support/format.h"
 
 namespace mind::exec {
+
+struct Miss {
+  /// Among all the sources.
+  size_t position;
+  support::Digest key;
+  device::Source source;
+};
+
 namespace {
 
 using device::Backend;
@@ -90,13 +98,6 @@ bool load_from_disk(const Backend& backend, const Source& source, const Digest& 
     return false;  // If the entry isn't to blame, the fresh binary will fail too, and report it.
   }
 }
-
-struct Miss {
-  /// Among all the sources.
-  size_t position;
-  Digest key;
-  Source source;
-};
 
 void compile_alone(const Backend& backend, const Miss& miss, const path& cache_dir) {
   try {

@@ -15,7 +15,7 @@ namespace {
 using namespace uop;
 
 /// Neighbours at a multiple of this many bytes would share a few sets of the cache, so a line is put between them.
-constexpr int64_t crowded_pitch = 1024, line_bytes = 64;
+constexpr int64_t crowded_pitch = 512, line_bytes = 64;
 
 UOp elements_after(const UOp& node, int axis) {
   return product_of({node.shape().begin() + axis + 1, node.shape().end()});

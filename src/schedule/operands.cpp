@@ -5,6 +5,7 @@
 #include "schedule/cost.h"
 #include "schedule/fuse.h"
 #include "uop/build.h"
+#include "uop/loops.h"
 #include "uop/rewrite.h"
 #include "uop/tensors.h"
 
@@ -37,6 +38,11 @@ const UOp& below(const UOp& node, std::initializer_list<Op> views) {
 const UOp& windows_of(const UOp& operand) { return below(operand, {Op::Reshape, Op::Permute, Op::Pad}); }
 
 const UOp& first_window(const UOp& windows) { return windows[0].is(Op::Window) ? first_window(windows[0]) : windows; }
+
+UOp positions_of(const UOp& windows) {
+  return windows.is(Op::Window) ? product_of({windows.shape()[windows.as<Sliding>().axis], positions_of(windows[0])})
+                                : index(1);
+}
 
 bool overlaps(const UOp& windows) {
   return windows.is(Op::Window) && (windows.as<Sliding>().size > 1 || overlaps(windows[0]));
@@ -125,7 +131,10 @@ UOpMap<std::optional<int>> images_to_store(const UOp& graph, const Target& targe
     if (in_memory || (!overlaps(windows) && !image.is(Op::Pad))) continue;
     const int channels = first.as<Sliding>().axis - 1;
     const bool many = image == first[0] && channels >= 0 && image.shape()[channels].bounds().min > most_streams;
-    images[image] = many ? std::optional(channels) : std::nullopt;
+    // The gradient of the filters sums over the positions instead, a few channels at a time.
+    const bool sums_channels = product.shape()[own_axis(product, *operand)] == positions_of(windows);
+    std::optional<int>& innermost = images[image];
+    if (many && sums_channels) innermost = channels;
   }
   return images;
 }

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "device/registry.h"
+#include "jit/kernel_cache.h"
 #include "property/case.h"
 #include "property/exact.h"
 #include "support/file.h"

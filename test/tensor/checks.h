@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
+#include <functional>
 #include <iomanip>
 #include <limits>
 #include <ostream>
@@ -83,10 +84,14 @@ inline mind::Tensor sample_f32(const mind::Shape& shape, unsigned seed) {
 
 inline mind::Stats stats() { return mind::Runtime::current().stats(); }
 
+inline uint64_t launches_of(const std::function<void()>& work) {
+  const uint64_t before = Runtime::current().stats().kernels_launched;
+  work();
+  return Runtime::current().stats().kernels_launched - before;
+}
+
 inline uint64_t kernels_for(const mind::Tensor& result) {
-  const uint64_t before = stats().kernels_launched;
-  result.realize();
-  return stats().kernels_launched - before;
+  return launches_of([&] { result.realize(); });
 }
 
 /// What the default device computed. It must be the interpreter's bits, but on WebGPU only as near as numerics.md says.

@@ -13,12 +13,6 @@ void count_and_copy(float* y, const float* x, int size) {
   std::copy_n(x, size, y);
 }
 
-uint64_t launches_of(const std::function<void()>& work) {
-  const uint64_t before = Runtime::current().stats().kernels_launched;
-  work();
-  return Runtime::current().stats().kernels_launched - before;
-}
-
 Tensor heavy(Tensor x, const Tensor& w) {
   for (int layer = 0; layer < 6; ++layer) x = tanh(matmul(x, w));
   return x;

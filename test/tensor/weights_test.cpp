@@ -14,12 +14,6 @@ struct FoldedLayer {
   Tensor operator()(const Tensor& x) const { return batch_norm(conv2d(x, filters, {.padding = 1}), mean, variance); }
 };
 
-uint64_t launches_of(const std::function<void()>& work) {
-  const uint64_t before = stats().kernels_launched;
-  work();
-  return stats().kernels_launched - before;
-}
-
 }  // namespace
 
 TEST_CASE("weights: their work is done once for each value that they have") {

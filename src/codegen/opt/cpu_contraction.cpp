@@ -226,9 +226,11 @@ class Recipe : private CpuProduct {
     // All the tiles at once, since one would use a fraction of each cache line.
     const auto copy = transformer.attempt(StageFactor{rows.factor, {rows.tile, deep[0], deep[1], rows.unrolled}});
     if (!copy) return;
-    const int step = transformer.split(copy->at(2), 4, Tail::clamp);
+    const int step = transformer.split(copy->at(2), streams, Tail::clamp);
     transformer.apply(Reorder{{copy->at(1), copy->at(2), copy->at(0), step}});
+    transformer.bind(transformer.split(copy->at(3), tile.rows & -tile.rows), Mode::vector);
     transformer.bind(copy->at(3), Mode::unrolled);
+    transformer.bind(copy->at(0), Mode::peeled);
   }
 
   void pack_columns(const Axes& deep) {

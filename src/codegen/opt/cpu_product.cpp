@@ -21,7 +21,7 @@ constexpr int64_t short_depth = 32;
 constexpr int64_t crowded_pitch = 1024;
 constexpr int64_t most_unpacked_rows = 64;
 /// Cycles for each element.
-constexpr double cost_of_reading = 0.15, cost_of_copying = 0.5, cost_of_transposing = 0.2;
+constexpr double cost_of_reading = 0.15, cost_of_copying = 1, cost_of_transposing = 0.2;
 
 bool is_plain_load(const UOp& value) { return value.is(Op::Load) && value[2].is(Op::Const); }
 

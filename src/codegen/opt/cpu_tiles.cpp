@@ -9,10 +9,10 @@ namespace mind::codegen {
 namespace {
 
 constexpr int64_t tallest_tile = 16, widest_tile = 8;
-constexpr double multiply_latency = 4;
+constexpr double multiply_latency = 4, level2_bytes_in_a_cycle = 26;
 constexpr double cost_of_a_task = 300;
 /// Of a task: how late one core finishes, by chance, when all have as many.
-constexpr double straggling = 0.15;
+constexpr double straggling = 0.08;
 constexpr int64_t most_packed_rows = 512;
 /// A processor's prefetcher takes about this long a run to pick up a stream, and gains nothing beyond the other.
 constexpr int64_t bytes_to_find_a_stream = 2048, longest_run_bytes = 32 << 10;
@@ -31,10 +31,12 @@ std::vector<RegisterTile> register_tiles(const ProductSize& size, const uop::Tar
   std::vector<RegisterTile> tiles;
   for (int64_t vectors = 1; vectors <= widest_tile; ++vectors) {
     for (int64_t rows = 1; rows <= tallest_tile && (rows + 1) * vectors < target.vector_registers; ++rows) {
-      // A core starts two multiply-adds and two loads in a cycle, and the vectors come from further away.
-      const double loads = real(rows + vectors);
-      const double step =
-          std::max({real(rows * vectors) / 2, loads / 2, multiply_latency}) + 0.12 * loads + 0.1 * real(vectors) + 0.2;
+      // A core starts two multiply-adds and two loads in a cycle. A long panel comes from further away.
+      const double loads = real(rows + vectors), bytes = real(vectors * target.vector_bytes);
+      const bool near = rows >= size.rows || bytes * real(size.depth) <= real(target.level1_bytes) / 2;
+      const double busiest =
+          std::max({real(rows * vectors) / 2, loads / 2, near ? 0 : bytes / level2_bytes_in_a_cycle});
+      const double step = std::max(busiest, multiply_latency) + 0.12 * loads + 0.1 * real(vectors) + 0.2;
       const double count = real(divide_up(size.rows, rows)) * real(divide_up(size.columns, vectors * size.lanes));
       if (const RegisterTile tile{rows, vectors, step * count}; allowed(tile)) tiles.push_back(tile);
     }
@@ -52,7 +54,8 @@ TaskSize best_task(const ProductSize& size, const RegisterTile& tile, const Task
 
   TaskSize best{tile.rows, width};
   double least = std::numeric_limits<double>::infinity();
-  const int64_t fewest_across = costs.keeps_sums ? divide_up(size.columns, std::max<int64_t>(costs.block_columns, 1024)) : 1;
+  const int64_t fewest_across =
+      costs.keeps_sums ? divide_up(size.columns, std::max<int64_t>(costs.block_columns, 1024)) : 1;
   for (int64_t across = fewest_across; across <= std::min(panels, fewest_across + 4 * cores); ++across) {
     const int64_t columns = divide_up(panels, across) * width, blocks = divide_up(columns, costs.block_columns);
     int64_t most_rows = costs.keeps_sums ? most_sums / columns / (size.depth > 1024 ? 1 : 4) : size.rows;
