@@ -74,20 +74,30 @@ bool is_idle_unless(const UOp& loop, const UOp& comparison) {
   return is_idle(loop.with({loop[0], loop[1], next, loop[3]}));
 }
 
-/// The first iteration from which the comparison fails; or null. Of the loops around, it may follow those of the same
-/// reduction, which take longer steps. A parallel loop could not be tiled if it did.
+/// The axes along which both factors of a product move, whatever the comparison says, if it has others to tile.
+AxisSet batch_axes(const UOp& loop, const UOp& comparison) {
+  if (axis_of(loop).role != Role::product) return {};
+  const UOp product = simplify(substitute(loop[2][0], {{comparison, boolean(true)}}));
+  return product[0].axes() == product[1].axes() ? AxisSet() : product[0].axes() & product[1].axes();
+}
+
+/// The first iteration from which the comparison fails; or null. It may follow the loops around that take longer steps,
+/// but no parallel one that a recipe could put in vectors.
 UOp first_failure(const UOp& loop, const UOp& comparison) {
   const UOp& counter = loop[0];
   const Polynomial room = Polynomial(comparison[1]) - Polynomial(comparison[0]);
   const int64_t step = -room.coefficient(counter);
   if (step <= 0) return {};
+  const auto may_follow = [&](const UOp& outer) {
+    return depends_on(loop, outer) &&
+           (outer.as<Axis>().role != Role::parallel || batch_axes(loop, comparison)[id_of(outer)]);
+  };
   Polynomial limit = room.constant();
   for (const Monomial& term : room.terms()) {
     if (term.is(counter)) continue;
     const bool is_counter = term.is(Op::Range) && term.coefficient < 0;
     if (term.node().axes().any() && !is_counter) return {};
-    const bool is_outer = is_counter && depends_on(loop, term.atoms[0]) && -term.coefficient > step;
-    if (!is_counter || (is_outer && term.atoms[0].as<Axis>().role != Role::parallel)) limit = limit + term;
+    if (!is_counter || (-term.coefficient > step && may_follow(term.atoms[0]))) limit = limit + term;
   }
   return ceil_div(limit.node(), step);
 }
@@ -167,9 +177,11 @@ class Tightener {
 
   /// Goes from the last kernel to the first.
   void visit(Kernel& kernel) {
+    const std::vector<int> written = arrays_written(kernel);
+    written_later_.insert(written.begin(), written.end());
     const auto is_used_in_part = [&](int array) { return uses_.contains(array) && !needed_whole_.contains(array); };
     const bool is_plain = !kernel.body.is(Op::Foreign) && !kernel.copies;
-    if (is_plain && (has_choices(kernel.body) || std::ranges::any_of(arrays_written(kernel), is_used_in_part))) {
+    if (is_plain && (has_choices(kernel.body) || std::ranges::any_of(written, is_used_in_part))) {
       const UOp body = opened(kernel);
       std::optional<Chain> chain = Chain::of(body);
       if (!chain) return replace(kernel, body, tighten(body));
@@ -211,7 +223,7 @@ class Tightener {
       if (axis_of(loop).role != Role::parallel) continue;
       const UOps inside = find_all(loop, Op::Store);
       const UOp limit = inside.size() == 1 ? iterations_used(loop[0], inside[0]) : UOp();
-      if (limit && is_known_to(body, limit)) shorter[loop[0]] = limit;
+      if (limit && is_ready(limit)) shorter[loop[0]] = limit;
     }
     for (const UOp& counter : find_all(body, Op::Range)) {
       if (shorter.contains(counter)) body = with_limit(body, counter, shorter[counter]);
@@ -234,18 +246,17 @@ class Tightener {
     return limit;
   }
 
-  /// Whether the kernel reads all that the limit does, so that those values are ready, and are the same.
-  bool is_known_to(const UOp& body, const UOp& limit) const {
-    const UOps own = find_all(body, Op::Buffer);
-    return std::ranges::all_of(find_all(limit, Op::Buffer), [&](const UOp& buffer) {
-      return std::ranges::count(own, buffer) > 0 && (is_local(buffer) || writers_[buffer.as<Binding>().slot] <= 1);
+  /// Whether the arrays that the limit reads have their final values before the kernel in hand runs.
+  bool is_ready(const UOp& limit) const {
+    return std::ranges::none_of(find_all(limit, Op::Buffer), [&](const UOp& buffer) {
+      return is_local(buffer) || written_later_.contains(buffer.as<Binding>().slot);
     });
   }
 
   // By array.
   std::vector<int> writers_;
   std::map<int, std::vector<Use>> uses_;
-  std::set<int> needed_whole_;
+  std::set<int> needed_whole_, written_later_;
   UOpMap<bool> has_choices_;
 };
 

@@ -6,6 +6,7 @@
 #include "codegen/model.h"
 #include "codegen/opt/analysis.h"
 #include "uop/loops.h"
+#include "uop/print.h"
 #include "uop/rewrite.h"
 
 namespace mind::property {
@@ -85,6 +86,27 @@ TEST_CASE("chains: attention keeps to its memory, whatever the lengths and the n
       checked_pieces({attention(x, x, x, {.causal = true, .lengths = lengths})}, small_caches(processors));
     }
   }
+}
+
+TEST_CASE("chains: on many cores, each chunk of a cache still ends at the length") {
+  const Runtime runtime({.device = "cpu", .cpu_backend = "clang"});
+  const Tensor cache = tensor(std::vector<float>(4096 * 8), {1, 1, 4096, 8}), length = tensor({300});
+  const Case test = Case::of({attention(cache.slice(2, 0, 1), cache, cache, {.lengths = length})});
+  int products = 0;
+  for (const auto& kernel : schedule::schedule(test.request, {.architecture = "", .processors = 16}).kernels) {
+    const uop::UOp product = codegen::find_product(kernel.body);
+    if (!product) continue;
+    ++products;
+    INFO(uop::to_string(kernel.body));
+    CHECK(!product.contains(uop::Op::Where));  // as the loops end where the terms would be hidden
+  }
+  CHECK(products == 2);
+}
+
+TEST_CASE("attention in blocks equals the interpreter on a model of a GPU") {
+  const Runtime runtime(interpreted());
+  const Tensor x = param(rand({1, 1, 70, 2})).realize(), result = attention(x, x, x, {.causal = true});
+  check_on_model(Case::of({result, grad(sum(result * result), x)}), gpu_target());
 }
 
 TEST_CASE("chains: random graphs equal the interpreter") {

@@ -192,6 +192,16 @@ TEST_CASE("draws: sample applies the temperature, then top_k, then top_p") {
   }
 }
 
+TEST_CASE("draws: top_p draws the same, whether or not another row needs the whole vocabulary sorted") {
+  const Runtime runtime(interpreter());
+  const Tensor flat = sample_f32({1, 2048}, 1), peaked = (flat * 100).expand({3, 2048});
+  const auto drawn_beside = [&](const Tensor& other) {
+    manual_seed(3);
+    return values(sample(concat({peaked, other}), {.top_p = 0.9}).slice(0, 0, 3));
+  };
+  CHECK(drawn_beside(flat * 100) == drawn_beside(flat));
+}
+
 TEST_CASE("draws: a trace, on any backend, draws what plain calls do") {
   const auto function = [](const Tensor& logits) {
     return concat({sample(logits, {.temperature = 0.8, .top_k = 5, .top_p = 0.9}),

@@ -28,6 +28,7 @@ constexpr std::array composite_inputs{&Attention::q,    &Attention::k,          
                                       &Attention::draw, &Attention::probability, &Attention::gain};
 
 UOp once_stored(const UOp& x, const UOp& cause) { return make(Op::Await, {x, cause}); }
+UOp stored(const UOp& x) { return once_stored(x, x); }
 
 UOps with_last(UOps shape, const UOps& extents) {
   std::ranges::copy(extents, shape.end() - std::ssize(extents));
@@ -123,11 +124,11 @@ class Blocks {
   /// Has pairs stored with a block's own side innermost. No product then needs a transposed factor that is large, and
   /// reductions go down whole vectors.
   UOp kept(const UOp& x) const {
-    if (!a_.by_blocks || shape_[4].bounds().max < least_in_vectors) return x;
-    return transpose(once_stored(transpose(x), transpose(x)));
+    if (!a_.by_blocks) return x;
+    return shape_[4].bounds().max < least_in_vectors ? stored(x) : transpose(stored(transpose(x)));
   }
   /// Has rows stored as blocks, so that the kernel which writes them has the loops of the others.
-  UOp finished(const UOp& rows) const { return joined(cuts_ || a_.by_blocks ? once_stored(rows, rows) : rows); }
+  UOp finished(const UOp& rows) const { return joined(cuts_ || a_.by_blocks ? stored(rows) : rows); }
 
  private:
   UOp wide(const UOp& x) const { return cast(x, a_.scale.dtype()); }
@@ -183,11 +184,10 @@ struct Softmax {
   explicit Softmax(const Attention& a) : blocks(a, Blocks::of_queries, a.by_blocks) {
     const UOp scores = blocks.kept(blocks.scores()), greatest = blocks.reduced(Op::Max, scores);
     shift = make(Op::Detach, {where(equal(greatest, unseen), 0, greatest)});
-    if (a.by_blocks) shift = once_stored(shift, shift);  // so that the powers can overwrite the scores
+    if (a.by_blocks) shift = stored(shift);  // so that the powers can overwrite the scores
     powers = blocks.kept(unary(Op::Exp, scores - broadcast(shift, scores.shape())));
     const UOp total = blocks.reduced(Op::Add, powers);
-    norm = 1 / where(equal(total, 0), 1, total);
-    if (a.by_blocks) norm = once_stored(norm, norm);  // or its reduction would part the product from its epilogue
+    norm = stored(1 / where(equal(total, 0), 1, total));  // or its reduction would part the product from its epilogue
   }
 };
 
@@ -202,7 +202,7 @@ UOp attended(const Attention& a) {
   const UOp sums =
       blocks.weighted_sums(blocks.pairs(times(softmax.powers, softmax.blocks.dropout()), softmax.blocks), a.v);
   const UOp norm = a.by_blocks ? softmax.norm : blocks.own(softmax.blocks.joined(softmax.norm));
-  return blocks.finished(sums * broadcast(norm, sums.shape()));
+  return blocks.finished(broadcast(norm, sums.shape()) * sums);
 }
 
 /// What the gradients are sums of, from the shift and the norm of each query that the forward pass leaves.
@@ -234,7 +234,7 @@ Attention operands_of(const UOp& composite) {
 UOp attention_adjoint(const UOp& result, const UOp& gradient, size_t input) {
   Attention a = operands_of(result);
   const Softmax softmax(a);
-  const UOp operand = a.*composite_inputs.at(input), along = reduce_over(Op::Add, gradient * result, {4});
+  const UOp operand = a.*composite_inputs.at(input), along = stored(reduce_over(Op::Add, gradient * result, {4}));
   const bool for_mask = composite_inputs.at(input) == &Attention::mask;
   // With few queries or few keys, the scores take no more memory than the operands.
   a.by_blocks &= !for_mask && std::min(a.q.shape()[3].bounds().max, a.k.shape()[3].bounds().max) > block_size;

@@ -1,6 +1,7 @@
 // Drawing positions in proportion to their weights.
 #include <cmath>
 
+#include "mind/cond.h"
 #include "mind/elementwise.h"
 #include "mind/random.h"
 #include "mind/reductions.h"
@@ -19,6 +20,9 @@ namespace mind {
 using namespace detail;
 
 namespace {
+
+/// So many choices usually hold all the probability that `top_p` asks for.
+constexpr int64_t likeliest = 128;
 
 /// The extent of the last axis.
 UOp checked_choices(const char* operation, const Tensor& weights) {
@@ -45,19 +49,19 @@ Tensor fractions(const Tensor& like, const UOp& per_row) {
   return result("multinomial", uniform(shape, widest_float(device_of(x)), device_of(x)));
 }
 
-/// Running totals of weights that are at most 1. They are integers, so that they never fall and a weight of 0 is never
-/// drawn, whatever the order of summation. Their scale depends on nothing but the length of a row.
-Tensor running_totals(const Tensor& weights) {
+/// Weights that are at most 1 as integers, so that their totals never fall and a weight of 0 is never drawn, whatever
+/// the order of summation. Their scale depends on nothing but the number of `choices`.
+Tensor as_integers(const Tensor& weights, const UOp& choices) {
   const UOp x = graph_of(weights);
-  const UOp unit = uop::cast(uop::floor_div(int64_t{1} << 53, uop::cast(x.shape().back(), i64)), x.dtype());
-  return cumsum(result("multinomial", uop::cast(x * unit, i64)), -1);
+  const UOp unit = uop::cast(uop::floor_div(int64_t{1} << 53, uop::cast(choices, i64)), x.dtype());
+  return result("multinomial", uop::cast(x * unit, i64));
 }
 
 /// Positions among those whose running totals are within `total`.
-Tensor drawn_from(const Tensor& totals, const Tensor& total, const UOp& count) {
-  const Tensor target = minimum((fractions(totals, count) * precise(total)).cast(i64), total - 1);
+Tensor drawn_from(const Tensor& totals, const Tensor& total, const Tensor& fraction) {
+  const Tensor target = minimum((fraction * precise(total)).cast(i64), total - 1);
   // For one draw, counting is a smaller kernel than searching, and costs no more than the totals did.
-  return uop::equals(count, 1) ? sum(totals <= target, -1, true) : searchsorted(totals, target, {.right = true});
+  return fraction.size(-1) == 1 ? sum(totals <= target, -1, true) : searchsorted(totals, target, {.right = true});
 }
 
 }  // namespace
@@ -71,8 +75,8 @@ Tensor multinomial(const Tensor& weights, const Dim& count, const MultinomialOpt
   const Tensor enough = sum(wide > 0, -1) >= (options.replacement ? Dim(1) : count);
   report_unless("multinomial", enough & all((wide >= 0) & isfinite(wide), -1));
   if (options.replacement) {
-    const Tensor totals = running_totals(relative);
-    return drawn_from(totals, totals.narrow(-1, -1, 1), draws);
+    const Tensor totals = cumsum(as_integers(relative, choices), -1);
+    return drawn_from(totals, totals.narrow(-1, -1, 1), fractions(totals, draws));
   }
   // A race in which each position arrives after an exponential time, at a rate that is its weight.
   return topk(where(wide > 0, relative / -log(fractions(wide, choices)), -1), count).indices;
@@ -87,19 +91,32 @@ Tensor sample(const Tensor& logits, const SampleOptions& options) {
   if (temperature == 0) return argmax(logits, -1);
 
   Sorted kept{logits.detach().cast(widened(logits.dtype())), {}};
-  if (top_k > 0 && top_k < choices.bounds().max) {
-    kept = topk(kept.values, Access::dim(uop::minimum(choices, top_k)));
-  } else if (top_p < 1) {
-    kept = sort(kept.values, -1, {.descending = true});
-  }
-  const Tensor greatest = max(kept.values, -1, true), below = kept.values - greatest;
+  if (top_k > 0 && top_k < choices.bounds().max) kept = topk(kept.values, Access::dim(uop::minimum(choices, top_k)));
+  const Tensor greatest = max(kept.values, -1, true);
   report_unless("sample", isfinite(greatest));
-  // The choice keeps 0 / 0 out, where the temperature is too small for the type.
-  const Tensor totals = running_totals(where(below == 0, 1, exp(below / temperature)));
-  Tensor total = totals.narrow(-1, -1, 1);
-  if (top_p < 1) total = min(where(precise(totals) >= precise(total) * top_p, totals, total), -1, true);
-  const Tensor place = drawn_from(totals, total, uop::index(1));
-  return (kept.indices.defined() ? result("sample", pick(graph_of(kept.indices), graph_of(place))) : place).squeeze(-1);
+  const UOp count = graph_of(kept.values).shape().back();
+  const auto weights = [&](const Tensor& values) {
+    const Tensor below = values - greatest;
+    // The choice keeps 0 / 0 out, where the temperature is too small for the type.
+    return as_integers(where(below == 0, 1, exp(below / options.temperature)), count);
+  };
+  const Tensor fraction = fractions(logits, uop::index(1));
+  const Tensor whole = sum(weights(kept.values), -1, true), needed = precise(whole) * top_p;
+  const auto draw = [&](const Sorted& among) {
+    const Tensor totals = cumsum(weights(among.values), -1);
+    const Tensor total =
+        options.top_p < 1 ? min(where(precise(totals) >= needed, totals, whole), -1, true) : totals.narrow(-1, -1, 1);
+    const Tensor place = drawn_from(totals, total, fraction);
+    return (among.indices.defined() ? result("sample", pick(graph_of(among.indices), graph_of(place))) : place)
+        .squeeze(-1);
+  };
+  if (kept.indices.defined() || top_p == 1) return draw(kept);
+
+  const auto draw_among_all = [&] { return draw(sort(kept.values, -1, {.descending = true})); };
+  if (choices.bounds().min < 16 * likeliest) return draw_among_all();
+  // The draw is the same either way, and sorting a whole vocabulary takes long.
+  const Sorted few = topk(kept.values, likeliest);
+  return cond(all(precise(sum(weights(few.values), -1, true)) >= needed), [&] { return draw(few); }, draw_among_all);
 }
 
 }  // namespace mind
