@@ -85,9 +85,9 @@ inline mind::Tensor sample_f32(const mind::Shape& shape, unsigned seed) {
 inline mind::Stats stats() { return mind::Runtime::current().stats(); }
 
 inline uint64_t launches_of(const std::function<void()>& work) {
-  const uint64_t before = Runtime::current().stats().kernels_launched;
+  const uint64_t before = mind::Runtime::current().stats().kernels_launched;
   work();
-  return Runtime::current().stats().kernels_launched - before;
+  return mind::Runtime::current().stats().kernels_launched - before;
 }
 
 inline uint64_t kernels_for(const mind::Tensor& result) {
