@@ -17,6 +17,9 @@ using namespace uop;
 
 /// A shorter row takes less time than the second kernel would.
 constexpr int64_t long_row = 16 * reduce_block;
+/// A core takes about this many columns at a time, so it takes more of them than of rows to keep it busy.
+constexpr double columns_of_a_core = 128;
+constexpr double large_reduction = 1 << 17;
 constexpr int64_t long_contraction = 4 * contract_chunk;
 /// The side of a tile that keeps one processor busy.
 constexpr double tile_side = 64;
@@ -24,19 +27,35 @@ constexpr double most_partials = 1 << 24;
 
 double greatest(const UOp& extent) { return static_cast<double>(extent.bounds().max); }
 
-bool starves(const UOp& reduction, const Target& target) {
-  const int rows_wanted = target.processors * (target.has_workgroups() ? 16 : 4);
-  return reduction.as<Order>().kind == Order::blocked && reduction[1].shape().back().bounds().max > long_row &&
-         elements_of(reduction).bounds().max < rows_wanted;
+/// Whether the terms of one result lie apart in memory, as far as the views that line them up can tell.
+bool goes_down_columns(const UOp& reduction) {
+  UOp terms = reduction[1];
+  while (terms.is(Op::Reshape) || (is_elementwise(terms.op()) && terms[0].rank() > 0)) terms = terms[0];
+  return terms.is(Op::Permute) && terms.as<Permutation>().axes.back() != terms.rank() - 1;
 }
 
-UOp reduce_blocks_first(const Match& m) {
-  const UOp& combiner = m.root[0];
-  UOps blocks;
-  for (const UOp& value : data_sources(m.root)) {
-    blocks.push_back(cut_into_blocks(value, value.rank() - 1, reduce_block, identities_of(combiner)[blocks.size()]));
+bool starves(const UOp& reduction, const Target& target) {
+  if (reduction.as<Order>().kind != Order::blocked) return false;
+  const double length = greatest(reduction[1].shape().back()), results = greatest(elements_of(reduction));
+  if (!target.has_workgroups() && goes_down_columns(reduction)) {
+    return length >= 2 * reduce_block && length * results >= large_reduction &&
+           results < 4 * columns_of_a_core * target.processors;
   }
-  return reduce(combiner, reduce(combiner, blocks))[0][0];
+  return length > long_row && results < target.processors * (target.has_workgroups() ? 16 : 4);
+}
+
+UOp reduce_blocks_first(const UOp& reduction, const Target& target) {
+  const UOp& combiner = reduction[0];
+  // The blocks' results are laid out as their terms are.
+  const int last = reduction.rank(), place = !target.has_workgroups() && goes_down_columns(reduction) ? 0 : last;
+  UOps blocks;
+  for (const UOp& value : data_sources(reduction)) {
+    const UOp cut = cut_into_blocks(value, last, reduce_block, identities_of(combiner)[blocks.size()]);
+    blocks.push_back(move_axis(cut, last, place));
+  }
+  UOps partials = reduce(combiner, blocks);
+  for (UOp& partial : partials) partial = move_axis(partial, place, last);
+  return reduce(combiner, partials)[0][0];
 }
 
 bool contraction_starves(const UOp& product, const Target& target) {
@@ -68,7 +87,8 @@ UOp concatenate_halves(const Match& m) {
 
 UOp split_reductions(const UOp& graph, const Target& target) {
   const Rules rules({
-      {"reduce_blocks_first", Op::Reduce, reduce_blocks_first, [&](const Match& m) { return starves(m.root, target); }},
+      {"reduce_blocks_first", Op::Reduce, [&](const Match& m) { return reduce_blocks_first(m.root, target); },
+       [&](const Match& m) { return starves(m.root, target); }},
       {"contract_chunks_first", Op::Contract, contract_chunks_first,
        [&](const Match& m) { return contraction_starves(m.root, target); }},
       {"concatenate_halves", Op::Concat, concatenate_halves,

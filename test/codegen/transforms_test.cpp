@@ -47,9 +47,11 @@ Transform random_transform(Random& random, const UOp& kernel) {
   const Split split{axis, random.pick({2, 3, 4, 4, 5, 8, 8, 16, 100}), static_cast<Tail>(random.below(5))};
   const Bind bind{axis, random.pick({Mode::peeled, Mode::unrolled, Mode::vector, Mode::vector, Mode::shard})};
   const StageFactor factor{random.below(2), some, uop::Space::thread, random.pick({0, 3}), random.pick({1, 1, 2})};
+  const StageRow row{parallel.empty() ? axis : parallel[0]};
   return random.pick<Transform>({split, split, bind, bind, bind, Merge{axis, axes[(at + 1) % count]},
                                  Reorder{random.shuffled(neighbours)}, factor, sums, StageResult{parallel},
-                                 StageOffsets{factor.factor, some}, Prefetch{factor.factor, some, 16, neighbours, 2}});
+                                 StageOffsets{factor.factor, some}, Prefetch{factor.factor, some, 16, neighbours, 2},
+                                 row, row, PrefetchRow{axes[0], axis, random.pick(axes)}});
 }
 
 int64_t copies_made(const Transformer& transformer) {
@@ -98,6 +100,13 @@ Case random_product(uint64_t seed) {
   return Case::of({relu(matmul(a * 3, b) + random_tensor(random, {columns}, f32))});
 }
 
+/// Nor do they often compute an exponential in two passes over a row.
+Case random_softmax(uint64_t seed) {
+  const Runtime runtime(interpreted());
+  Random random(seed);
+  return Case::of({softmax(random_tensor(random, {random.between(2, 5), random.pick({7, 64, 100, 1100})}, f32))});
+}
+
 /// `check` runs a case with an optimizer. Over the usual number of seeds, every kind of transform must be applied.
 void check_random_transforms(int usual_seeds, const std::function<void(const Case&, const exec::Optimizer&)>& check) {
   std::set<std::string> applied;
@@ -105,7 +114,9 @@ void check_random_transforms(int usual_seeds, const std::function<void(const Cas
   for_each_seed(usual_seeds, [&](uint64_t seed) {
     ++seeds;
     Random random(seed);
-    Case test = seed % 4 == 0 ? random_product(seed) : Case::random(seed, 20'000);
+    Case test = seed % 4 == 0   ? random_product(seed)
+                : seed % 4 == 1 ? random_softmax(seed)
+                                : Case::random(seed, 20'000);
     check(test, [&](const UOp& kernel, const uop::Target&) {
       Transformer transformer = transform_randomly(random, kernel, applied);
       const auto show = [](const Transform& transform) { return to_string(transform); };

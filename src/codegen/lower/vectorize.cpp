@@ -79,6 +79,7 @@ class Vectorizer {
           break;
         case Op::Loop: return loop(sources[0], widened(sources[1]), widened(sources[2]), sources[3].sources());
         case Op::Tree: return node.with({sources[0], sources[1], tuple(widened(sources[2]))});
+        case Op::Prefetch: return instantiate(node, lane_, index(0));
         case Op::Load:
         case Op::Store:
           if (!std::ranges::equal(sources, node.sources(), {}, &UOp::lanes, &UOp::lanes)) return access(node, sources);

@@ -68,11 +68,6 @@ class Tile {
   bool legal_ = true;
 };
 
-UOp new_scratch(const UOp& kernel, DType dtype, Space space, int64_t elements, int slots) {
-  const int id = static_cast<int>(find_all(kernel, Op::Scratch).size());
-  return make(Op::Scratch, dtype, {}, Allocation{id, space, elements, slots});
-}
-
 /// `value`, read from a copy over `axes`. Null if that is illegal.
 UOp copied(const UOp& value, const UOp& kernel, const StageFactor& request, int first_new_axis) {
   const Tile tile(kernel, value, request.axes, first_new_axis, request.padding);
@@ -103,6 +98,11 @@ bool are_parallel(const Axes& axes, const UOp& kernel) {
 }
 
 }  // namespace
+
+UOp new_scratch(const UOp& kernel, DType dtype, Space space, int64_t elements, int slots) {
+  const int id = static_cast<int>(find_all(kernel, Op::Scratch).size());
+  return make(Op::Scratch, dtype, {}, Allocation{id, space, elements, slots});
+}
 
 UOp stage(const StageFactor& request, const UOp& kernel, int first_new_axis) {
   const UOp product = find_product(kernel);

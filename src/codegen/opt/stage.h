@@ -5,6 +5,8 @@
 
 namespace mind::codegen {
 
+uop::UOp new_scratch(const uop::UOp& kernel, DType dtype, uop::Space space, int64_t elements, int slots);
+
 /// Null if illegal.
 uop::UOp stage(const StageFactor& request, const uop::UOp& kernel, int first_new_axis);
 uop::UOp stage(const StageResult& request, const uop::UOp& kernel, int first_new_axis);

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "codegen/opt/analysis.h"
+#include "codegen/opt/rows.h"
 #include "codegen/opt/stage.h"
 #include "uop/build.h"
 #include "uop/loops.h"
@@ -180,6 +181,8 @@ UOp dispatch(const Transform& transform, const UOp& kernel, int new_axis) {
   if (const auto* result = std::get_if<StageResult>(&transform)) return stage(*result, kernel, new_axis);
   if (const auto* offsets = std::get_if<StageOffsets>(&transform)) return stage(*offsets, kernel, new_axis);
   if (const auto* fetch = std::get_if<Prefetch>(&transform)) return prefetch(*fetch, kernel);
+  if (const auto* row = std::get_if<StageRow>(&transform)) return stage(*row, kernel, new_axis);
+  if (const auto* fetch = std::get_if<PrefetchRow>(&transform)) return prefetch(*fetch, kernel);
   if (const auto* factor = std::get_if<StageFactor>(&transform)) return stage(*factor, kernel, new_axis);
   return stage(std::get<StageSums>(transform), kernel, new_axis);
 }

@@ -88,8 +88,19 @@ struct Prefetch {
   int64_t step = 0;
 };
 
-using Transform =
-    std::variant<Split, Merge, Reorder, Bind, StageFactor, StageSums, StageResult, StageOffsets, Prefetch>;
+/// Computes once, into scratch, a costly value that the parallel `axis` and other passes over the same row all need.
+/// Makes one axis, which fills the scratch.
+struct StageRow {
+  int axis;
+};
+
+/// Each step of `during` fetches what that step of `pass` will read and write in the next iteration of `row`.
+struct PrefetchRow {
+  int row, pass, during;
+};
+
+using Transform = std::variant<Split, Merge, Reorder, Bind, StageFactor, StageSums, StageResult, StageOffsets, Prefetch,
+                               StageRow, PrefetchRow>;
 
 std::string to_string(const Transform& transform);
 

@@ -38,13 +38,17 @@ std::string describe(const Prefetch& fetch) {
   return text("prefetch factor {} at the start of [{}] plus {} and {} over [{}]", fetch.factor, join(fetch.fixed),
               fetch.distance, fetch.step, join(fetch.walking));
 }
+std::string describe(const StageRow& stage) { return text("stage row {}", stage.axis); }
+std::string describe(const PrefetchRow& fetch) {
+  return text("prefetch {} of the next {} during {}", fetch.pass, fetch.row, fetch.during);
+}
 
 size_t new_axis_count(const Transform& transform) {
   if (const auto* result = std::get_if<StageResult>(&transform)) return result->axes.size();
   if (const auto* offsets = std::get_if<StageOffsets>(&transform)) return offsets->axes.size();
   if (const auto* factor = std::get_if<StageFactor>(&transform)) return factor->axes.size();
   if (const auto* sums = std::get_if<StageSums>(&transform)) return sums->axes.size();
-  return std::holds_alternative<Split>(transform) ? 1 : 0;
+  return std::holds_alternative<Split>(transform) || std::holds_alternative<StageRow>(transform) ? 1 : 0;
 }
 
 }  // namespace
