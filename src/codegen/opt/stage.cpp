@@ -147,6 +147,11 @@ UOp prefetch(const Prefetch& request, const UOp& kernel) {
       position = position * extent_of(binder[0]).bounds().max + binder[0];
   }
   const UOp fetch = make(Op::Prefetch, {factor[0], start + request.distance + position * request.step});
+  const auto is_around = [&](const UOp& counter) {
+    return counter == innermost[0] ||
+           (depends_on(innermost, counter) && counter == find_binder(kernel, id_of(counter))[0]);
+  };
+  if (!std::ranges::all_of(find_all(fetch, Op::Range), is_around)) return {};
   return substitute(kernel, {{innermost, innermost.with({innermost[0], innermost[1], innermost[2], group({fetch})})}});
 }
 
