@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 
+#include "schedule/layout.h"
 #include "uop/build.h"
 #include "uop/loops.h"
 #include "uop/order.h"
@@ -27,27 +29,18 @@ constexpr double most_partials = 1 << 24;
 
 double greatest(const UOp& extent) { return static_cast<double>(extent.bounds().max); }
 
-/// Whether the terms of one result lie apart in memory, as far as the views that line them up can tell.
-bool goes_down_columns(const UOp& reduction) {
-  UOp terms = reduction[1];
-  while (terms.is(Op::Reshape) || (is_elementwise(terms.op()) && terms[0].rank() > 0)) terms = terms[0];
-  return terms.is(Op::Permute) && terms.as<Permutation>().axes.back() != terms.rank() - 1;
-}
+bool is_blocked(const UOp& node) { return node.is(Op::Reduce) && node.as<Order>().kind == Order::blocked; }
 
 bool starves(const UOp& reduction, const Target& target) {
-  if (reduction.as<Order>().kind != Order::blocked) return false;
-  const double length = greatest(reduction[1].shape().back()), results = greatest(elements_of(reduction));
-  if (!target.has_workgroups() && goes_down_columns(reduction)) {
-    return length >= 2 * reduce_block && length * results >= large_reduction &&
-           results < 4 * columns_of_a_core * target.processors;
-  }
-  return length > long_row && results < target.processors * (target.has_workgroups() ? 16 : 4);
+  const int rows_wanted = target.processors * (target.has_workgroups() ? 16 : 4);
+  return is_blocked(reduction) && reduction[1].shape().back().bounds().max > long_row &&
+         elements_of(reduction).bounds().max < rows_wanted;
 }
 
-UOp reduce_blocks_first(const UOp& reduction, const Target& target) {
+/// The blocks' results have the number of the block at the axis `place`.
+UOp reduce_blocks_first(const UOp& reduction, int place) {
   const UOp& combiner = reduction[0];
-  // The blocks' results are laid out as their terms are.
-  const int last = reduction.rank(), place = !target.has_workgroups() && goes_down_columns(reduction) ? 0 : last;
+  const int last = reduction.rank();
   UOps blocks;
   for (const UOp& value : data_sources(reduction)) {
     const UOp cut = cut_into_blocks(value, last, reduce_block, identities_of(combiner)[blocks.size()]);
@@ -56,6 +49,29 @@ UOp reduce_blocks_first(const UOp& reduction, const Target& target) {
   UOps partials = reduce(combiner, blocks);
   for (UOp& partial : partials) partial = move_axis(partial, place, last);
   return reduce(combiner, partials)[0][0];
+}
+
+/// Whether the views that line up the terms have moved the innermost axis away from them.
+bool is_transposed(UOp terms) {
+  while (terms.is(Op::Reshape) || (is_elementwise(terms.op()) && terms[0].rank() > 0)) terms = terms[0];
+  return terms.is(Op::Permute) && terms.as<Permutation>().axes.back() != terms.rank() - 1;
+}
+
+/// On a CPU, for reductions whose results are neighbours in memory, and whose terms are not. They stay neighbours.
+UOp split_columns(const UOp& graph, const Target& target) {
+  std::optional<Layouts> layouts;
+  const auto columns_starve = [&](const UOp& reduction) {
+    const double length = greatest(reduction[1].shape().back()), results = greatest(elements_of(reduction));
+    if (length < 2 * reduce_block || length * results < large_reduction) return false;
+    if (results < 2 || results >= 4 * columns_of_a_core * target.processors) return false;
+    if (!layouts) layouts.emplace(graph, UOpSet(), target);
+    return !layouts->is_row_major(reduction[1]) || is_transposed(reduction[1]);
+  };
+  const auto visit = [&](const UOp& node, UOps sources) {
+    const UOp rebuilt = node.with(std::move(sources));
+    return is_blocked(node) && columns_starve(node) ? reduce_blocks_first(rebuilt, 0) : rebuilt;
+  };
+  return transform(graph, visit, [](const UOp& node) { return node.contains(Op::Reduce); });
 }
 
 bool contraction_starves(const UOp& product, const Target& target) {
@@ -87,7 +103,7 @@ UOp concatenate_halves(const Match& m) {
 
 UOp split_reductions(const UOp& graph, const Target& target) {
   const Rules rules({
-      {"reduce_blocks_first", Op::Reduce, [&](const Match& m) { return reduce_blocks_first(m.root, target); },
+      {"reduce_blocks_first", Op::Reduce, [](const Match& m) { return reduce_blocks_first(m.root, m.root.rank()); },
        [&](const Match& m) { return starves(m.root, target); }},
       {"contract_chunks_first", Op::Contract, contract_chunks_first,
        [&](const Match& m) { return contraction_starves(m.root, target); }},
@@ -96,7 +112,7 @@ UOp split_reductions(const UOp& graph, const Target& target) {
          return target.most_buffers > 0 && 2 * std::ssize(m.root.sources()) > target.most_buffers;
        }},
   });
-  return rewrite(graph, rules);
+  return rewrite(target.has_workgroups() ? graph : split_columns(graph, target), rules);
 }
 
 }  // namespace mind::schedule

@@ -89,6 +89,17 @@ TEST_CASE("a sum down a few long columns is spread over the cores") {
   CHECK(pieces_of(kernels[0]) >= 9);
 }
 
+TEST_CASE("so is a sum over the pixels of a convolution, whose channels are neighbours") {
+  const auto variances = [](const Tensor& x) {
+    return var(conv2d(x, x[0][0].slice(0, 0, 16).slice(1, 0, 9).reshape({16, 1, 3, 3})), {0, 2, 3});
+  };
+  size_t spread = 0;
+  for (const uop::UOp& kernel : checked_kernels({2, 1, 70, 70}, variances, cpu_with(2, 64))) {
+    if (kernel.contains(uop::Op::Tree) && pieces_of(kernel) >= 9) ++spread;
+  }
+  CHECK(spread == 2);
+}
+
 TEST_CASE("a transposition is spread over the cores, whichever side is long") {
   for (const Shape& shape : {Shape{4100, 33}, Shape{33, 4100}}) {
     const auto transposed = [](const Tensor& x) { return x.transpose(0, 1); };
