@@ -1,5 +1,6 @@
 #include "codegen/chain.h"
 
+#include <algorithm>
 #include <map>
 
 #include "codegen/lower/passes.h"
@@ -21,6 +22,17 @@ UOp unsharded(const UOp& kernel) {
   });
 }
 
+/// One core, whose cache also holds the locals, and about as much of what they are made from.
+Target target_of_members(const Chain& chain, Target target) {
+  int64_t bytes = 0;
+  for (const UOp& buffer : find_all(chain.node(), Op::Buffer)) {
+    if (is_local(buffer)) bytes = std::max(bytes, buffer[0].bounds().max * size_of(buffer.dtype()));
+  }
+  target.processors = 1;
+  target.level2_bytes = std::max(target.level2_bytes - 2 * bytes, target.level2_bytes / 8);
+  return target;
+}
+
 /// A lowered loop over one core's pieces, which holds only a Tuple of their indices. The last axis is taken from both
 /// ends in turn, so where the work grows along it, as under a causal mask, neighbours still make equal shares.
 UOp loop_over_pieces(const UOps& extents, const Target& target) {
@@ -36,8 +48,7 @@ UOp loop_over_pieces(const UOps& extents, const Target& target) {
 Transformer optimize_members(const UOp& kernel, const Target& target, const Optimizer& optimize) {
   std::optional<Chain> chain = Chain::of(kernel);
   if (!chain) return optimize(kernel, target);
-  Target one_core = target;
-  one_core.processors = 1;
+  const Target one_core = target_of_members(*chain, target);
   for (UOp& member : chain->members) member = unsharded(optimize(member, one_core).kernel());
   return Transformer(chain->node());
 }
