@@ -102,7 +102,7 @@ class Blocks {
     if (a_.mask) {
       scores = a_.mask.dtype() == bool_ ? where(pairs(a_.mask), scores, unseen) : scores + wide(pairs(a_.mask));
     }
-    if (!a_.lengths && !a_.causal) return scores;
+    if (!a_.lengths && !a_.causal && side_ == of_queries) return scores;  // keys may be padding
     const UOp own = own_position(shape_), other = positions(shape_, 5, i64);
     UOp place = side_ == of_queries ? other : own;
     if (a_.causal) place = place + (side_ == of_queries ? cast(length_ - 1, i64) - own : other);
@@ -154,12 +154,9 @@ class Blocks {
   UOp within_reach(const UOp& x, int axis, const Term& fill) const {
     const bool shrinks = a_.causal && (cuts_ || side_ == of_keys);
     if (!shrinks && (!a_.lengths || side_ == of_keys)) return x;
-    const UOps each{a_.lengths ? a_.lengths.shape()[0] : index(1),
-                    index(1),
-                    index(1),
-                    shrinks ? shape_[3] : index(1),
-                    index(1),
-                    index(1)};
+    UOps each(shape_.size(), index(1));
+    if (a_.lengths) each[0] = a_.lengths.shape()[0];
+    if (shrinks) each[3] = shape_[3];
     UOp reach = end(each);
     if (shrinks) {
       const UOp block = positions(each, 3, i64);
