@@ -76,17 +76,27 @@ int64_t iterations_along(const UOp& root, const AxisSet& axes) {
 
 /// Whether reading a factor again for each piece would cost more than an intermediate of `elements` in cache saves.
 /// One that all pieces share would else be packed just once.
-bool rereads_too_much(const UOp& piece, size_t depth, int64_t elements) {
+bool rereads_too_much(const UOp& piece, size_t depth, int64_t elements, const Target& target) {
   const UOp product = product_in(piece);
   for (size_t side = 0; product && side < 2; ++side) {
     const UOp &factor = product[side], &other = product[1 - side];
     const auto moves = static_cast<size_t>(std::ranges::count_if(find_all(factor, Op::Symbol), is_piece_index));
-    if (moves < depth && (iterations_along(other, other.axes() & ~factor.axes()) < least_reuse ||
-                          iterations_along(factor, factor.axes()) > (moves == 0 ? 2 : 4) * elements)) {
-      return true;
-    }
+    const int64_t cached = target.level2_bytes / 2 / size_of(factor.dtype());
+    const int64_t most = moves > 0 ? 4 * elements : std::clamp(cached, elements, 2 * elements);
+    const int64_t reuse = iterations_along(other, other.axes() & ~factor.axes());
+    if (moves < depth && (reuse < least_reuse || iterations_along(factor, factor.axes()) > most)) return true;
   }
   return false;
+}
+
+/// Beyond the cache a chain saves no time. It still saves memory, if its intermediates dwarf its results.
+bool saves_time_or_memory(const Chain& chain, const Target& target) {
+  int64_t local = 0, result = 0;
+  for (const UOp& buffer : find_all(chain.node(), Op::Buffer)) {
+    int64_t& most = is_local(buffer) ? local : result;
+    if (buffer.as<Binding>().written) most = std::max(most, buffer[0].bounds().max * size_of(buffer.dtype()));
+  }
+  return local <= target.level2_bytes / 2 || local >= 6 * (result / product_of(chain.extents).bounds().max);
 }
 
 /// A symbolic extent may well be far below its bound.
@@ -190,7 +200,7 @@ class Chainer {
         }
       }
     }
-    accept(*best);
+    if (saves_time_or_memory(best->chain, target_)) accept(*best);
   }
 
   /// Whether pieces with one loop fewer would be far beyond the cache.
@@ -255,7 +265,7 @@ class Chainer {
     const int64_t elements = schedule_.arrays[seed].elements.bounds().max / product_of(extents).bounds().max;
     const bool has_long_loops = elements >= target_.level1_bytes / 32;
     return extents == chain.extents && has_long_loops && keeps_cores_busy(extents, target_.processors) &&
-           !rereads_too_much(piece, cut.depth, elements);
+           !rereads_too_much(piece, cut.depth, elements, target_);
   }
 
   /// Succeeds if each piece reads only its own part of what the chain writes. What nothing else reads becomes local.

@@ -49,11 +49,13 @@ using Counts = std::vector<int64_t>;
 TEST_CASE("chains: products over a batch or over runs of rows are joined, if all cores get pieces") {
   const Runtime runtime(interpreted());
   const auto given = [&](const Shape& shape) { return rand(shape).realize(); };
-  const Tensor x = given({4, 20, 3}), rows = given({200, 3}), first = given({3, 8}), second = given({8, 2});
+  const Tensor x = given({4, 20, 3}), rows = given({200, 3}), first = given({3, 16}), second = given({16, 2});
   const Tensor spelled_out = matmul(softmax(matmul(x, x.transpose(1, 2)) * 0.5, -1), x);
   CHECK(checked_pieces({spelled_out}, small_caches(2)) == Counts{4});
   CHECK(checked_pieces({spelled_out}, small_caches(16)) == Counts{});
   CHECK(checked_pieces({matmul(relu(matmul(rows, first)), second)}, small_caches(2)) == Counts{4});
+  // Beyond the cache, and no larger than the result.
+  CHECK(checked_pieces({matmul(relu(matmul(rows, first)), given({16, 16}))}, small_caches(2)) == Counts{});
 }
 
 TEST_CASE("chains: a piece that reads another's part prevents one, and a reader outside keeps the array") {
