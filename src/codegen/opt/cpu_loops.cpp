@@ -158,7 +158,7 @@ void transpose_in_blocks(Transformer& transformer, Axes axes, int across, int la
   shard(transformer, axes, -1, 1, target);
 }
 
-/// Without a butterfly along memory, which leaves maps, scans and short reductions.
+/// Maps, scans, and the reductions down columns that are short or have a large kernel.
 void map_elements(Transformer& transformer, const Axes& axes, int lanes, const Target& target) {
   const int last = axes.empty() ? -1 : axes.back();
   const UOp loop = contiguous_loop(transformer, last);
@@ -174,25 +174,27 @@ void map_elements(Transformer& transformer, const Axes& axes, int lanes, const T
 }
 
 /// Each step down jumps in memory, so it should bring several cache lines: as many as leave each core an equal share.
-void reduce_down_columns(Transformer& transformer, const Axes& rows, int lanes, const Target& target) {
-  const int axis = rows.back();
-  const int64_t vectors = divide_up(transformer.extent(axis), lanes),
-                others = transformer.extent({rows.begin(), rows.end() - 1});
-  const auto cores = static_cast<int64_t>(
-      std::clamp<double>(count_work(transformer.kernel()) / least_shard_work, 1, target.processors));
+int64_t vectors_side_by_side(const Transformer& transformer, const Axes& rows, int lanes, const Target& target) {
+  const int64_t vectors = divide_up(transformer.extent(rows.back()), lanes);
+  const int64_t others = transformer.extent({rows.begin(), rows.end() - 1});
+  const double worthwhile = count_work(transformer.kernel()) / least_shard_work;
+  const auto cores = static_cast<int64_t>(std::clamp<double>(worthwhile, 1, target.processors));
   int64_t tiles = divide_up(vectors, vectors_across);
   if (tiles * others < 4 * cores) tiles = divide_up(divide_up(tiles * others, cores) * cores, others);
-  const int64_t together = divide_up(vectors, tiles), width = together * lanes;
-  if (const auto tile = transformer.attempt(Split{axis, width, Tail::shift})) {
+  return divide_up(vectors, tiles);
+}
+
+void reduce_down_columns(Transformer& transformer, const Axes& rows, int lanes, const Target& target) {
+  const int64_t vectors = vectors_side_by_side(transformer, rows, lanes, target);
+  if (const auto tile = transformer.attempt(Split{rows.back(), vectors * lanes, Tail::shift})) {
     vectorize_tile(transformer, tile->front(), lanes);
     shard(transformer, rows, -1, 1, target);
   } else {
-    shard_and_vectorize(transformer, rows, axis, width, lanes, target);
+    shard_and_vectorize(transformer, rows, rows.back(), vectors * lanes, lanes, target);
   }
-  for (const UOp& tree : innermost_trees(transformer.kernel())) {
-    unroll_lanes(transformer, tree,
-                 static_cast<int64_t>(std::bit_floor<uint64_t>(target.vector_registers / 2 / together)));
-  }
+  const int64_t sums = std::min<int64_t>(target.vector_registers / 2, longest_unrolled_tree);
+  const auto together = static_cast<int64_t>(std::bit_floor<uint64_t>(sums / vectors));
+  for (const UOp& tree : innermost_trees(transformer.kernel())) unroll_lanes(transformer, tree, together);
 }
 
 /// Of the arrays that the kernel runs through along an axis.
