@@ -119,6 +119,7 @@ def compare(options: argparse.Namespace) -> list[str]:
     on_cpu = options.device == "cpu"
     best = peak.measure() if on_cpu else None
     rows, workers = time_cases(cases, programs, options)
+    best = best and peak.measure(best)  # Other tenants may have had the machine the first time.
     names = [each.name for each in workers if "absent" not in each.greeting]
     rows += time_demo(names, programs, options) if with_demo else []
     paragraphs = [

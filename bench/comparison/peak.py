@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+from .hardware import cpu_field
 from .ours import c_compiler
 from .protocol import aligned_bytes, run, threads
 
@@ -30,21 +31,22 @@ def best_rate(work: Callable[[int], float]) -> float:
         return sum(pool.map(work, range(threads()))) / (time.perf_counter() - start)
 
     with ThreadPoolExecutor(threads()) as pool:
-        return max(rate() for _ in range(10))
+        return max(rate() for _ in range(30))
 
 
-def measure() -> Peak | None:
-    """None on a machine without a C compiler."""
+def measure(earlier: Peak | None = None) -> Peak | None:
+    """At least what it was earlier. None on a machine without a C compiler."""
     if not shutil.which(c_compiler()):
         return None
     with tempfile.TemporaryDirectory() as folder:
         flags = ["-O2", "-march=native", "-ffp-contract=fast", "-shared", "-fPIC"]
+        if "avx512f" in cpu_field("flags").split():
+            flags.append("-mprefer-vector-width=512")  # Or clang splits each vector in two.
         run([c_compiler(), *flags, Path(__file__).with_suffix(".c"), "-o", f"{folder}/peak.so"])
         loops = ctypes.CDLL(f"{folder}/peak.so")
     loops.multiply_add.restype = loops.read_memory.restype = ctypes.c_double
     memory = aligned_bytes(threads() * BYTES).reshape(threads(), BYTES)
     memory[:] = 0x3F
-    return Peak(
-        best_rate(lambda _: loops.multiply_add(ctypes.c_size_t(20_000_000))),
-        best_rate(lambda thread: loops.read_memory(memory[thread].ctypes, ctypes.c_size_t(BYTES))),
-    )
+    flops = best_rate(lambda _: loops.multiply_add(ctypes.c_size_t(5_000_000)))
+    read = best_rate(lambda thread: loops.read_memory(memory[thread].ctypes, ctypes.c_size_t(BYTES)))
+    return Peak(max(flops, earlier.flops), max(read, earlier.bytes)) if earlier else Peak(flops, read)

@@ -70,7 +70,7 @@ def families(rows: list[Row]) -> str:
 
 def memory(peaks: dict[str, tuple[int, int]]) -> str:
     lines = [
-        [case, f"{ours / 2**20:.0f} MiB", f"{theirs / 2**20:.0f} MiB", "met" if ours <= theirs else "**missed**"]
+        [case, f"{ours / 2**20:.1f} MiB", f"{theirs / 2**20:.1f} MiB", "met" if ours <= theirs else "**missed**"]
         for case, (ours, theirs) in peaks.items()
     ]
     return table(["Peak memory", "MIND", "PyTorch, less its import", "Target: no higher"], lines)
