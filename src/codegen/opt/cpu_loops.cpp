@@ -19,7 +19,7 @@ using namespace uop;
 constexpr int64_t accumulators = 4;
 constexpr int64_t longest_unrolled_tree = 16;
 constexpr int64_t vectors_across = 8;
-constexpr int64_t streams = 4;
+constexpr int64_t rows_side_by_side = 4;
 /// A larger kernel is bound by arithmetic, and copies of it only cost compile time.
 constexpr size_t most_nodes_copied = 64;
 /// Fewer neighbours than this are not transposed in registers.
@@ -215,8 +215,8 @@ bool exceeds_caches(int64_t bytes, const Target& target) { return bytes > target
 void group_rows(Transformer& transformer, int row, const Target& target) {
   const int64_t count = transformer.extent(row), shards = 4 * int64_t{target.processors};
   const auto tests_row = [&](const UOp& load) { return load[2].axes()[row]; };
-  if (count >= 4 * streams * shards && exceeds_caches(bytes_along(transformer, row), target)) {
-    if (const auto group = transformer.attempt(Split{row, streams, Tail::shift})) {
+  if (count >= 4 * rows_side_by_side * shards && exceeds_caches(bytes_along(transformer, row), target)) {
+    if (const auto group = transformer.attempt(Split{row, rows_side_by_side, Tail::shift})) {
       transformer.attempt(Bind{group->front(), Mode::unrolled});
     }
   } else if (count > shards && std::ranges::any_of(find_all(transformer.kernel(), Op::Load), tests_row)) {
