@@ -45,6 +45,12 @@ struct Read {
   bool repeats(const Read& other) const { return element == other.element && gather == other.gather; }
 };
 
+AxisSet axes_of(const Element& element) {
+  AxisSet axes;
+  for (const UOp& index : element.indices) axes |= index.axes();
+  return axes;
+}
+
 struct Draft {
   Cluster cluster;
   Element own;  // the one that its loops select
@@ -58,10 +64,10 @@ struct Draft {
   bool contracts = false;
   bool closed = false;
 
-  AxisSet all() const { return tuple(own.indices).axes(); }
+  AxisSet all() const { return axes_of(own); }
 };
 
-AxisSet axes_of(const Read& read) { return tuple(read.element.indices).axes(); }
+AxisSet axes_of(const Read& read) { return axes_of(read.element); }
 
 bool costs_nothing(const UOp& node) {
   return (data_sources(node).empty() && !node.is(Op::Input)) || node.dtype() == index_type;
