@@ -35,7 +35,7 @@ std::optional<int> axis_in_result(const UOp& node, const UOp& source, int axis) 
       return static_cast<int>(std::ranges::find(axes, axis) - axes.begin());
     }
     case Op::Expand: return equals(elements_after(source, axis), 1) ? std::nullopt : std::optional(axis);
-    case Op::Contract:
+    case Op::Contract: return axis < node.rank() - 2 ? std::optional(axis) : std::nullopt;
     case Op::Scan:
     case Op::Scatter:
     case Op::Foreign: return std::nullopt;

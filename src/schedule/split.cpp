@@ -79,6 +79,10 @@ bool contraction_starves(const UOp& product, const Target& target) {
   const double elements = greatest(elements_of(product)), depth = greatest(product[0].shape().back());
   double tiles = greatest(product_of({shape.begin(), shape.end() - 2}));
   for (const UOp& side : std::span(shape).last(2)) tiles *= std::ceil(greatest(side) / tile_side);
+  // Products as small as a depthwise filter's gradient take one lane each.
+  const bool in_lanes =
+      !target.has_workgroups() && greatest(product_of({shape.end() - 2, shape.end()})) < tile_side / 2;
+  if (in_lanes) tiles /= target.vector_bytes / size_of(product.dtype());
   return depth >= long_contraction && tiles < std::max(target.processors, 4) &&
          elements * depth / contract_chunk <= most_partials;
 }

@@ -47,13 +47,14 @@ Case product_case(Random& random, int64_t most_multiplies) {
 Case convolution_case(Random& random, int64_t longest_side) {
   const int64_t side = random.between(4, longest_side), size = random.pick({1, 3, 3}), stride = random.pick({1, 1, 2});
   const int64_t channels = random.pick({1, 3, 30}), middle = random.pick({8, 16, 20}), last = random.pick({4, 16});
-  const int groups = random.pick({1, 1, 2});
+  const int groups = random.pick({1, 2, static_cast<int>(middle)});
   const Tensor x = param(ordinary(random, {random.between(1, 2), channels, side, side + 1}));
   const Tensor first = param(ordinary(random, {middle, channels, size, size}));
-  const Tensor second = param(ordinary(random, {last, middle / groups, 3, 2}));
+  const Tensor second = param(ordinary(random, {groups == middle ? middle : last, middle / groups, 3, 2}));
   const Tensor bias = param(ordinary(random, {middle}));
   const Tensor hidden = relu(conv2d(x, first, {.stride = stride, .padding = size / 2, .bias = bias}));
-  const Tensor y = conv2d(max_pool2d(hidden, 2), second, {.padding = 1, .groups = groups});
+  Tensor y = conv2d(max_pool2d(hidden, 2), second, {.stride = random.pick({1, 2}), .padding = 1, .groups = groups});
+  if (random.one_in(2)) y = sum(y, {2, 3});
   Tensors outputs{y};
   if (random.one_in(2)) outputs = grad(sum(y * y), {x, first, second, bias});
   if (random.one_in(4)) outputs.push_back(cumsum(hidden, -1).flatten());

@@ -258,6 +258,7 @@ class Recipe : private CpuProduct {
 void cpu_contraction(Transformer& transformer, const Target& target) {
   const ContractionAxes axes = contraction_axes(transformer.kernel());
   if (axes.own[0].empty() && axes.own[1].empty()) return cpu_loops(transformer, target);  // nothing is used twice
+  if (cpu_depthwise(transformer, target)) return;
   CpuProduct usual(transformer, target, 1), swapped(transformer, target, 0);
   const bool swaps = transformer.choose("swap", swapped.cost() < usual.cost() ? 1 : 0, {0, 1}) != 0;
   transformer = Recipe(std::move(swaps ? swapped : usual), target).run();

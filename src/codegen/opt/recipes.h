@@ -7,6 +7,8 @@
 namespace mind::codegen {
 
 void cpu_contraction(Transformer& transformer, const uop::Target& target);
+/// False, and no change, unless the product is of that kind.
+bool cpu_depthwise(Transformer& transformer, const uop::Target& target);
 void cpu_loops(Transformer& transformer, const uop::Target& target);
 void gpu_contraction(Transformer& transformer, const uop::Target& target);
 void gpu_loops(Transformer& transformer, const uop::Target& target);

@@ -2,7 +2,6 @@
 #include "mind/convolution.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "tensor/composite.h"
 #include "tensor/layers/weights.h"
@@ -61,56 +60,76 @@ UOp convolve(const UOp& x, const UOp& weight, const Geometry& geometry) {
   return convolution_kind(reshape(product, shape), {x, weight}, geometry.attributes());
 }
 
-/// Along one axis of a transposed convolution, results that are `period` apart use the same taps. The first `count` of
-/// each period are made as separate channels, and the rest are zero.
+/// Along one axis of a transposed convolution, results that are `period` apart use the same taps. Of each period, the
+/// `count` from `first` on have `taps` each, and are made as separate channels.
 struct Phases {
-  explicit Phases(const Slide& slide)
-      : period(slide.dilation > 1           ? 1
-               : slide.size <= slide.stride ? slide.stride
-                                            : std::gcd(slide.size, slide.stride)),
-        count(std::min(period, slide.size)) {}
+  /// Where the stride doesn't divide the size, the first phases have one tap more. Those with none are left out.
+  static std::vector<Phases> of(const Slide& slide) {
+    const int64_t period = slide.dilation > 1 ? 1 : slide.stride;
+    const int64_t taps = slide.size / period, longer = slide.size % period;
+    std::vector<Phases> kinds{{period, 0, longer, taps + 1}, {period, longer, period - longer, taps}};
+    std::erase_if(kinds, [](const Phases& kind) { return kind.count == 0 || kind.taps == 0; });
+    return kinds;
+  }
 
   /// Moves the phases of `axis` into the first axis, and mirrors the taps of each.
   UOp as_filters(const UOp& weight, int axis) const {
     UOps shape = weight.shape();
-    shape[0] = shape[0] * count, shape[axis] = floor_div(shape[axis], count);
-    return flip(reshape(move_axis(reshape_axis(weight, axis, {shape[axis], index(count)}), axis + 1, 1), shape), axis);
+    shape[0] = shape[0] * count, shape[axis] = index(taps);
+    const UOp periods = cut_into_blocks(weight, axis, period, constant(weight.dtype(), 0));
+    const UOp own = slice(slice(periods, axis, index(0), index(taps)), axis + 1, index(first), index(count));
+    return flip(reshape(move_axis(own, axis + 1, 1), shape), axis);
   }
 
-  /// Moves them from the channels back into `axis`.
+  /// Moves them from the channels back into `axis`, with zeros for the other phases.
   UOp interleaved(const UOp& y, int axis) const {
     UOps shape = y.shape();
     shape[1] = floor_div(shape[1], count), shape[axis] = shape[axis] * period;
     const UOp apart = move_axis(reshape_axis(y, 1, {shape[1], index(count)}), 2, axis + 1);
-    return reshape(pad(apart, axis + 1, index(0), index(period - count), constant(y.dtype(), 0)), shape);
+    return reshape(pad(apart, axis + 1, index(first), index(period - first - count), constant(y.dtype(), 0)), shape);
   }
 
-  int64_t period, count;
+  int64_t period, first, count, taps;
 };
 
-/// The gradient for an input of this `shape`: `y` convolved with the filters mirrored and with their channels swapped.
-/// What part of the stride the phases don't cover is made up by zeros between the elements of `y`.
-UOp convolve_transposed(const UOp& y, const UOp& weight, const Geometry& geometry, const UOps& shape) {
-  const UOp groups = index(geometry.groups), filters = floor_div(weight.shape()[0], groups);
-  UOps swapped = weight.shape();
-  swapped[0] = shape[1], swapped[1] = filters;
-  UOp mirrored = reshape(move_axis(reshape_axis(weight, 0, {groups, filters}), 2, 1), swapped), spread = y;
+/// What these phases, one kind for each axis, give to an input of this `shape`. `filters` have their channels swapped.
+/// With a dilation there are no phases, and the stride is made up by zeros between the elements of `y`.
+UOp convolve_phases(UOp y, UOp filters, const Geometry& geometry, const std::vector<Phases>& kinds, const UOps& shape) {
   Geometry dense{geometry.groups, {}};
   for (int axis = 2; axis < y.rank(); ++axis) {
     const Slide& slide = geometry.slides[axis - 2];
-    const Phases phases(slide);
-    dense.slides.push_back({slide.size / phases.count, 1, 0, slide.dilation});
-    mirrored = phases.as_filters(mirrored, axis);
-    spread = dilate(spread, axis, slide.stride / phases.period);
+    const Phases& phases = kinds[axis - 2];
+    dense.slides.push_back({phases.taps, 1, 0, slide.dilation});
+    filters = phases.as_filters(filters, axis);
+    y = dilate(y, axis, slide.stride / phases.period);
     const UOp before = index(dense.slides.back().span() - 1 - slide.padding / phases.period);
-    const UOp after = ceil_div(shape[axis] + slide.padding, phases.period) - spread.shape()[axis];
-    spread = pad(spread, axis, before, after, constant(y.dtype(), 0));
+    const UOp after = ceil_div(shape[axis] + slide.padding, phases.period) - y.shape()[axis];
+    y = pad(y, axis, before, after, constant(y.dtype(), 0));
   }
-  UOp x = convolve(spread, mirrored, dense);
+  UOp x = convolve(y, filters, dense);
   for (int axis = y.rank() - 1; axis >= 2; --axis) {
-    const Slide& slide = geometry.slides[axis - 2];
-    const Phases phases(slide);
-    x = slice(phases.interleaved(x, axis), axis, index(slide.padding % phases.period), shape[axis]);
+    const Phases& phases = kinds[axis - 2];
+    x = slice(phases.interleaved(x, axis), axis, index(geometry.slides[axis - 2].padding % phases.period), shape[axis]);
+  }
+  return x;
+}
+
+/// The gradient for an input of this `shape`: `y` convolved with the filters mirrored and with their channels swapped.
+UOp convolve_transposed(const UOp& y, const UOp& weight, const Geometry& geometry, const UOps& shape) {
+  const UOp groups = index(geometry.groups), filters = floor_div(weight.shape()[0], groups);
+  UOps extents = weight.shape();
+  extents[0] = shape[1], extents[1] = filters;
+  const UOp swapped = reshape(move_axis(reshape_axis(weight, 0, {groups, filters}), 2, 1), extents);
+  std::vector<std::vector<Phases>> combinations{{}};
+  for (const Slide& slide : geometry.slides) {
+    for (const std::vector<Phases>& start : std::exchange(combinations, {})) {
+      for (const Phases& phases : Phases::of(slide)) combinations.emplace_back(start).push_back(phases);
+    }
+  }
+  UOp x;
+  for (const std::vector<Phases>& kinds : combinations) {
+    const UOp part = convolve_phases(y, swapped, geometry, kinds, shape);
+    x = x ? x + part : part;
   }
   return transposed_convolution_kind(x, {y, weight}, geometry.attributes());
 }
