@@ -39,6 +39,10 @@ struct RuntimeConfig {
   std::optional<int> debug = {};  ///< MIND_DEBUG
   /// MIND_TUNE_MS: how long the autotuner may search for a faster form of each new kernel. 0 turns it off.
   std::optional<int> tune_ms = {};
+  /// MIND_TENSOR_CORES: `auto`; `mma`, the instructions of sm_80 even on a later GPU; or `off`.
+  std::string tensor_cores = {};
+  /// MIND_TF32: whether tensor cores may take products of f32, with their factors rounded to 11 bits.
+  std::optional<bool> tf32 = {};
 };
 
 struct Stats {

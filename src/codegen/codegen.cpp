@@ -9,6 +9,7 @@
 #include "codegen/opt/limits.h"
 #include "codegen/opt/recipes.h"
 #include "codegen/program.h"
+#include "codegen/render/assembly.h"
 #include "codegen/render/render.h"
 #include "support/format.h"
 #include "uop/build.h"
@@ -75,6 +76,18 @@ void describe_launch(const UOp& kernel, const Target& target, double work, Gener
     if (mode == Mode::thread_x) result.workgroup[0] = static_cast<int>(extent.bounds().max);
     if (mode == Mode::thread_y) result.workgroup[1] = static_cast<int>(extent.bounds().max);
   }
+}
+
+void describe_arguments(const Program& program, Generated& result) {
+  result.parameters = program.parameters;
+  for (const UOp& map : program.tile_maps) {
+    result.tile_maps.push_back(map.as<TileBox>());
+    for (const UOps& part : {UOps{map[0], map[1]}, map[2].sources(), map[3].sources()}) {
+      result.parameters.insert(result.parameters.end(), part.begin(), part.end());
+    }
+  }
+  result.scratch_bytes = program.scratch_bytes[static_cast<size_t>(Space::thread)];
+  result.shared_bytes = dynamic_bytes(program);
 }
 
 std::string render(const Program& program, const Target& target) {
@@ -170,8 +183,7 @@ Generated generate(const UOp& scheduled, const Transformer& optimized, const Tar
   program.name = result.name = support::text("{}_{:012x}", describe(scheduled), kernel->hash >> 16);
   check_limits(scheduled, program, target);
   result.text = render(program, target);
-  result.parameters = program.parameters;
-  result.scratch_bytes = program.scratch_bytes[static_cast<size_t>(Space::thread)];
+  describe_arguments(program, result);
   return result;
 }
 

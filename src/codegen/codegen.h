@@ -16,12 +16,15 @@ struct Generated {
   /// Says what the kernel does, and ends in a hash of its structure.
   std::string name;
   std::string text;
-  /// Buffers, Numbers and Symbols, one for each argument slot.
+  /// For each argument slot a Buffer, a Number, or an index in terms of the Symbols.
   uop::UOps parameters;
   /// How many independent pieces of work there are, in terms of the Symbols.
   uop::UOp shards;
   std::array<int, 2> workgroup;
   int64_t scratch_bytes;
+  /// As in device::Source.
+  int64_t shared_bytes = 0;
+  std::vector<uop::TileBox> tile_maps = {};
   /// With each symbol at its greatest.
   double flops, bytes;
 };

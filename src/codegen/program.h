@@ -22,7 +22,8 @@ struct Block {
 };
 
 /// Operands follow the node's sources, except that a Loop has its start, its stop and then its initial values, an If
-/// only its condition, a Call only its arguments, and a Buffer none. Tuples, Groups and Afters leave no instruction.
+/// only its condition, a Call only its arguments, and a Buffer or a TileMap none. Tuples, Groups and Afters leave no
+/// instruction.
 struct Instruction {
   uop::UOp node;
   std::vector<Instruction*> operands = {};
@@ -41,10 +42,13 @@ struct Program {
   std::string name;
   /// Buffers, Numbers and Symbols, one for each argument slot.
   uop::UOps parameters;
+  /// TileMaps, which are passed after them.
+  uop::UOps tile_maps;
+  uop::UOps places;
   /// Each Scratch, with its offset in bytes within its space.
   std::vector<std::pair<uop::UOp, int64_t>> scratch;
   /// By space.
-  std::array<int64_t, 2> scratch_bytes = {};
+  std::array<int64_t, 3> scratch_bytes = {};
   std::vector<Function> functions;
   Block body;
   /// What `index_type` is here: i32 if every bound allows it, else i64.

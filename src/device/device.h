@@ -31,7 +31,14 @@ struct Source {
   size_t scratch_bytes = 0;
   /// A workgroup's extents, x then y.
   std::array<int, 2> workgroup = {1, 1};
+  /// Shared memory beyond what the source declares.
+  int64_t shared_bytes = 0;
+  /// The last parameters. Each is made from `tile_map_slots` slots at the end of a launch's: an address, the element at
+  /// which the array starts, its extents, and the strides of all but the first.
+  std::vector<uop::TileBox> tile_maps = {};
 };
+
+inline size_t tile_map_slots(const uop::TileBox& box) { return 2 * box.extents.size() + 1; }
 
 /// How a user's GPU kernel is launched: x, y and z.
 struct Grid {

@@ -17,8 +17,7 @@ uop::Payload read_payload(Reader& reader, size_t index) {
   } else {
     if (index != kind) return read_payload<kind + 1>(reader, index);
     std::variant_alternative_t<kind, uop::Payload> payload{};
-    std::apply([&]<class... Fields>(const Fields&... fields) { reader(const_cast<Fields&>(fields)...); },
-               payload.fields());
+    reader(payload);
     return payload;
   }
 }
@@ -43,10 +42,11 @@ void Writer::write(const uop::Target& target) {
   // Bound by position, so that a new field cannot be left out of a key unnoticed.
   const auto& [language, architecture, processors, subgroup_size, workgroup_bytes, vector_bytes, vector_registers,
                level1_bytes, level2_bytes, access_bytes, has_shuffles, only_words, exact_floats, most_threads,
-               most_buffers, most_buffer_bytes, most_iterations] = target;
+               most_buffers, most_buffer_bytes, most_iterations, matrix_unit, multiplies_fp8, allows_tf32,
+               converts_halves] = target;
   (*this)(language, architecture, processors, subgroup_size, workgroup_bytes, vector_bytes, vector_registers,
           level1_bytes, level2_bytes, access_bytes, has_shuffles, only_words, exact_floats, most_threads, most_buffers,
-          most_buffer_bytes, most_iterations);
+          most_buffer_bytes, most_iterations, matrix_unit, multiplies_fp8, allows_tf32, converts_halves);
 }
 
 void Writer::write(const std::string& text) {

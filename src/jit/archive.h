@@ -16,8 +16,10 @@ template <class T>
 concept PlainValue = std::is_arithmetic_v<T> || std::is_enum_v<T>;
 template <class T>
 concept TupleLike = requires { std::tuple_size<T>::value; };
+template <class T>
+concept Record = requires(const T& value) { value.fields(); };
 
-/// Takes numbers, graphs, targets, and containers and tuples of them.
+/// Takes numbers, graphs, targets, records, and containers and tuples of them.
 class Writer {
  public:
   template <class... Values>
@@ -37,6 +39,8 @@ class Writer {
       bytes_.append(reinterpret_cast<const char*>(&value), sizeof value);
     } else if constexpr (TupleLike<T>) {
       std::apply([this](auto&... items) { (*this)(items...); }, value);
+    } else if constexpr (Record<T>) {
+      write(value.fields());
     } else {
       write(value.size());
       for (const auto& item : value) write(item);
@@ -66,6 +70,9 @@ class Reader {
       std::memcpy(&value, take(sizeof value).data(), sizeof value);
     } else if constexpr (TupleLike<T>) {
       std::apply([this](auto&... items) { (*this)(items...); }, value);
+    } else if constexpr (Record<T>) {
+      std::apply([this]<class... Fields>(const Fields&... fields) { (*this)(const_cast<Fields&>(fields)...); },
+                 value.fields());
     } else {
       size_t count = 0;
       for (read(count); count > 0; --count) read_item(value);

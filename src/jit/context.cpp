@@ -51,6 +51,12 @@ RuntimeConfig resolved(RuntimeConfig config) {
   // Now, as a mistake would otherwise go unnoticed until a kernel needed that device.
   if (config.cpu_backend != "interp") device::cpu::check_backend_name(config.cpu_backend);
   device::cuda::check_backend_name(config.cuda_backend);
+  default_to(config.tensor_cores, "MIND_TENSOR_CORES", "auto");
+  config.tensor_cores = support::lowercase(config.tensor_cores);
+  if (config.tensor_cores != "auto" && config.tensor_cores != "mma" && config.tensor_cores != "off") {
+    fail<DeviceError>("tensor_cores is '{}'; the choices are auto, mma and off", config.tensor_cores);
+  }
+  if (!config.tf32) config.tf32 = whole_number("MIND_TF32", 0, 1) == 1;
   if (!config.debug) config.debug = whole_number("MIND_DEBUG", 0, 3);
   if (!config.tune_ms) config.tune_ms = whole_number("MIND_TUNE_MS", 0, longest_tuning_ms);
   if (config.max_threads == 0) {
@@ -103,6 +109,15 @@ const device::Backend* Context::backend(device::Device& device) const {
   const device::Properties& properties = device.properties();
   const std::string& name = properties.backend_setting ? config_.*properties.backend_setting : properties.backends[0];
   return device.is_host() && name == "interp" ? nullptr : &device.backend(name, config_.c_compiler);
+}
+
+uop::Target Context::target(const device::Backend& backend) const {
+  using Unit = uop::Target::MatrixUnit;
+  uop::Target target = backend.target();
+  if (config_.tensor_cores == "mma") target.matrix_unit = std::min(target.matrix_unit, Unit::warp);
+  if (config_.tensor_cores == "off") target.matrix_unit = Unit::none;
+  target.allows_tf32 = target.has_matrix_unit() && *config_.tf32;
+  return target;
 }
 
 StoragePtr Context::settled(const StoragePtr& storage) const {

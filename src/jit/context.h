@@ -77,6 +77,9 @@ class Context {
   /// Null for the interpreter.
   const device::Backend* backend(device::Device& device) const;
 
+  /// The backend's, as the settings narrow it.
+  uop::Target target(const device::Backend& backend) const;
+
   StoragePtr allocate(device::Device& device, size_t bytes) const {
     return std::make_shared<Storage>(device, bytes, memory_);
   }

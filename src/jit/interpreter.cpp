@@ -112,7 +112,8 @@ class Run {
     if (node.is(Op::Cond)) return sources[sources[0][0]->at(0) != 0 ? 1 : 2];
     Arrays operands;
     for (const Arrays& source : sources) operands.push_back(source[0]);
-    if (node.is(Op::Composite) || node.is(Op::Mark) || node.is(Op::Detach) || node.is(Op::Await)) return {operands[0]};
+    const bool annotates = node.is(Op::Composite) || node.is(Op::Either) || node.is(Op::Mark) || node.is(Op::Detach);
+    if (annotates || node.is(Op::Await)) return {operands[0]};
     if (node.is(Op::Foreign)) return call(node, operands);
     if (is_view(node.op())) return {view(node, operands)};
     if (operands.empty()) return {leaf(node)};

@@ -63,7 +63,7 @@ void show_pass(std::string_view pass, const UOp& graph) {
 
 std::shared_ptr<const Generated> code_of(const UOp& kernel, device::Device& device, const device::Backend& backend,
                                          Context& context, const Optimizer& optimize) {
-  const Target& target = backend.target();
+  const Target target = context.target(backend);
   const codegen::Answers answers = optimize ? codegen::Answers() : tuned_answers(kernel, device, backend, context);
   if (!optimize && context.debug() < 3) return find_or_generate(kernel, target, answers, context.config().cache_dir);
   const codegen::Transformer optimized =
@@ -78,7 +78,8 @@ class CompiledPlan final : public Plan {
                const Optimizer& optimize)
       : device_(device), input_count_(request.inputs.size()) {
     const support::StrictFloatScope strict;  // or a subnormal constant could be printed as zero
-    schedule_ = schedule::schedule(request, backend.target(), context.debug() >= 3 ? show_pass : schedule::Observer());
+    schedule_ =
+        schedule::schedule(request, context.target(backend), context.debug() >= 3 ? show_pass : schedule::Observer());
     if (schedule_.steady > 0) kept_ = std::make_unique<Kept>(schedule_, input_count_);
     first_output_.resize(schedule_.arrays.size());
     for (size_t i = schedule_.outputs.size(); i-- > 0;) first_output_[schedule_.outputs[i]] = i;

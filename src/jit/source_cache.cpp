@@ -21,8 +21,8 @@ struct RecentSources {
 /// Bound by position, so that a new field cannot be left out of an entry unnoticed.
 template <class Archive, class Code>
 void transfer(Archive&& archive, Code& code) {
-  auto& [name, text, parameters, shards, workgroup, scratch_bytes, flops, bytes] = code;
-  archive(name, text, parameters, shards, workgroup, scratch_bytes, flops, bytes);
+  auto& [name, text, parameters, shards, workgroup, scratch_bytes, shared_bytes, tile_maps, flops, bytes] = code;
+  archive(name, text, parameters, shards, workgroup, scratch_bytes, shared_bytes, tile_maps, flops, bytes);
 }
 
 GeneratedPointer read_generated(const std::optional<std::string>& entry, const std::string& build) {

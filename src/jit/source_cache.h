@@ -17,7 +17,8 @@ std::shared_ptr<const codegen::Generated> find_or_generate(const uop::UOp& kerne
                                                            const std::filesystem::path& cache_dir);
 
 inline device::Source source_of(const codegen::Generated& code) {
-  return {code.name, code.text, static_cast<size_t>(code.scratch_bytes), code.workgroup};
+  return {code.name,      code.text,         static_cast<size_t>(code.scratch_bytes),
+          code.workgroup, code.shared_bytes, code.tile_maps};
 }
 
 }  // namespace mind::exec

@@ -30,7 +30,7 @@ class TimedSpace final : public SearchSpace {
       : kernel_(kernel), backend_(backend), context_(context), trial_(kernel, device, context) {}
 
   std::vector<codegen::Question> questions(const Answers& answers) override {
-    return codegen::optimize_with(kernel_, backend_.target(), answers).questions();
+    return codegen::optimize_with(kernel_, target_, answers).questions();
   }
 
   /// The least of several rounds, in each of which the forms take turns.
@@ -59,7 +59,7 @@ class TimedSpace final : public SearchSpace {
     std::vector<Form> built(forms.size());
     for (size_t i = 0; i < forms.size(); ++i) {
       try {
-        built[i].code = find_or_generate(kernel_, backend_.target(), forms[i], cache_dir);
+        built[i].code = find_or_generate(kernel_, target_, forms[i], cache_dir);
         build.add(source_of(*built[i].code));
       } catch (const LimitError&) {  // NOLINT(bugprone-empty-catch): the form is beyond the target, and loses
       }
@@ -89,6 +89,7 @@ class TimedSpace final : public SearchSpace {
   const uop::UOp& kernel_;
   const device::Backend& backend_;
   Context& context_;
+  const uop::Target target_ = context_.target(backend_);
   const std::chrono::steady_clock::time_point deadline_ =
       std::chrono::steady_clock::now() + std::chrono::milliseconds(context_.config().tune_ms.value_or(0));
   Trial trial_;
@@ -135,9 +136,10 @@ class Tunings {
 /// It covers what the recipe now makes of the kernel and asks, so that a change to the recipe leaves old answers
 /// behind.
 support::Digest tuning_key(const uop::UOp& kernel, const codegen::Transformer& usual, const device::Backend& backend,
-                           int threads) {
+                           const Context& context) {
   Writer key;
-  key(std::string("tuning"), tuning_version, backend.identity(), backend.target(), threads, kernel, usual.kernel());
+  key(std::string("tuning"), tuning_version, backend.identity(), context.target(backend), context.config().max_threads,
+      kernel, usual.kernel());
   for (const codegen::Question& question : usual.questions()) key(question.name, question.options);
   return support::digest(key.bytes());
 }
@@ -155,10 +157,10 @@ Answers tuned_answers(const uop::UOp& kernel, device::Device& device, const devi
   const RuntimeConfig& config = context.config();
   const int budget_ms = config.tune_ms.value_or(0);
   if (budget_ms == 0) return {};
-  const codegen::Transformer usual = codegen::optimize(kernel, backend.target());
+  const codegen::Transformer usual = codegen::optimize(kernel, context.target(backend));
   if (usual.questions().empty()) return {};
 
-  const support::Digest key = tuning_key(kernel, usual, backend, config.max_threads);
+  const support::Digest key = tuning_key(kernel, usual, backend, context);
   Tuning tuning = Tunings::instance().find(key, config.cache_dir);
   if (tuning.result.is_complete || tuning.budget_ms >= budget_ms) return tuning.result.answers;
   try {

@@ -41,7 +41,8 @@ UOp drop_repeated_check(const UOp& node) {
 std::vector<Rule> make_rules() {
   using namespace patterns;
   return {
-      {"drop_annotation", Pattern({Op::Composite, Op::Mark, Op::Detach}), [](const Match& m) { return m.root[0]; }},
+      {"drop_annotation", Pattern({Op::Composite, Op::Either, Op::Mark, Op::Detach}),
+       [](const Match& m) { return m.root[0]; }},
       {"empty_is_zeros", any_of([](Op op) { return is_tensor_op(op) || is_elementwise(op) || op == Op::Get; }),
        [](const Match& m) { return filled(m.root.shape(), m.root.dtype(), 0); }, is_empty},
       {"reshape_twice", node(Op::Reshape, node(Op::Reshape, x, y), z),

@@ -1,9 +1,11 @@
 #include "uop/infer.h"
 
 #include <algorithm>
+#include <bit>
 #include <limits>
 #include <optional>
 
+#include "uop/attend.h"
 #include "uop/build.h"
 #include "uop/simplify.h"
 
@@ -21,6 +23,7 @@ Type slot_type(const UOp& tuple, size_t slot) {
     case Op::Loop: return tuple[1][slot].type();
     case Op::Tree: return tuple[2][slot].type();
     case Op::Tuple: return tuple[slot].type();
+    case Op::Attend: return attend::result_type(tuple, slot);
     default: return tuple[slot + 1].type();
   }
 }
@@ -37,6 +40,7 @@ UOps derived_shape(const Node& node) {
   UOps shape;
   switch (node.op) {
     case Op::Iota: return {sources[0]};
+    case Op::Attend: return sources[0].shape();
     case Op::Permute:
       for (const int axis : std::get<Permutation>(node.payload).axes) shape.push_back(sources[0].shape()[axis]);
       return shape;
@@ -95,6 +99,9 @@ std::optional<WideInterval> binary_bounds(Op op, bool boolean, Interval a, Inter
     case Op::Or:
       if (boolean) return {{a.min | b.min, a.max | b.max}};
       return {};
+    case Op::Xor:
+      if (natural) return {{0, (Wide(1) << std::bit_width<uint64_t>(a.max | b.max)) - 1}};
+      return {};
     case Op::ShiftRight:
       if (natural && b.max < 64) return {{a.min >> b.max, a.max >> b.min}};
       return {};
@@ -142,6 +149,7 @@ std::optional<WideInterval> derived_bounds(const Node& node) {
     case Op::Cast:
     case Op::Splat:
     case Op::Extract:
+    case Op::Shuffle:
       if (has_bounds(sources[0].dtype())) return of(0);
       return {};
     default:
@@ -170,10 +178,15 @@ Type infer_type(Op op, Type given, const UOps& sources, const Payload& payload) 
     case Op::Stack: return {sources[0].dtype(), static_cast<int>(sources.size())};
     case Op::Swap: return {sources[0].dtype(), static_cast<int>(std::get<Permutation>(payload).axes.size())};
     case Op::Extract: return sources[0].dtype();
+    case Op::Contract: return is_small_float(sources[0].dtype()) ? f32 : sources[0].type();
+    case Op::Accumulate: return f32;
+    case Op::Words: return u32;
     case Op::Concat:
     case Op::Gather:
     case Op::Scatter:
-    case Op::Contract:
+    case Op::Either:
+    case Op::Registers:
+    case Op::TileMap:
     case Op::Await:
     case Op::Derivative:
     case Op::Composite:
@@ -206,8 +219,10 @@ UOp infer_shape(const Node& node) {
     case Op::Scan: return sources[1]->shape;
     case Op::Foreign: return {};
     case Op::Get:
+      if (sources[0].is(Op::Attend)) return tuple(attend::result_shape(sources[0], std::get<Slot>(node.payload).index));
       return (sources[0].is(Op::Foreign) ? sources[0][std::get<Slot>(node.payload).index + 1] : sources[0])->shape;
     case Op::Await:
+    case Op::Either:
     case Op::Derivative:
     case Op::Scatter:
     case Op::Composite:
@@ -240,6 +255,7 @@ AxisSet infer_axes(const Node& node) {
   for (const UOp& source : node.sources) axes |= source.axes();
   if (node.op == Op::Range) axes.set(std::get<Axis>(node.payload).id);
   if (node.op == Op::Loop || node.op == Op::Tree) axes.reset(node.sources[0].as<Axis>().id);
+  if (node.op == Op::Each) axes &= ~node.sources[0].axes();
   return axes;
 }
 

@@ -67,7 +67,7 @@ UOp load_if_needed(const UOp& memory, const UOp& address, const UOp& needed) {
 }
 
 const UOp& storage_of(const UOp& memory) {
-  return memory.is(Op::After) || memory.is(Op::Stage) || memory.is(Op::Offset) ? storage_of(memory[0]) : memory;
+  return memory.op() >= Op::After && memory.op() <= Op::Words ? storage_of(memory[0]) : memory;
 }
 
 UOp flatten(const UOps& indices, const UOps& extents) {

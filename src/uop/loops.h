@@ -35,6 +35,9 @@ UOp load(const UOp& memory, const UOp& address, const UOp& mask, int lanes = 1);
 UOp load_if_needed(const UOp& memory, const UOp& address, const UOp& needed);
 /// The Buffer or Scratch behind its versions.
 const UOp& storage_of(const UOp& memory);
+inline bool is_in_registers(const UOp& memory) {
+  return storage_of(memory).is(Op::Scratch) && storage_of(memory).as<Allocation>().space == Space::registers;
+}
 
 /// The row-major position of `indices`, and back.
 UOp flatten(const UOps& indices, const UOps& extents);

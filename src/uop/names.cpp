@@ -2,6 +2,7 @@
 #include <ostream>
 
 #include "support/format.h"
+#include "uop/intrinsic.h"
 #include "uop/op.h"
 #include "uop/type.h"
 
@@ -12,6 +13,13 @@ std::string_view name_of(Op op) {
   static constexpr std::array<std::string_view, op_count> names{MIND_OPS(MIND_NAME)};
 #undef MIND_NAME
   return names.at(static_cast<size_t>(op));
+}
+
+std::string_view name_of(Intrinsic::Kind kind) {
+#define MIND_NAME(name) #name,
+  static constexpr std::array names{MIND_INTRINSICS(MIND_NAME)};
+#undef MIND_NAME
+  return names.at(kind);
 }
 
 std::string_view name_of(DType dtype) {

@@ -44,7 +44,9 @@ namespace mind::uop {
   X(Scatter)    /* (base, indices, updates){Update}: applies the updates in order; skips indices out of range */      \
   X(Reduce)     /* (combiner, xs...){Order}: over the last axis */                                                    \
   X(Scan)       /* (combiner, xs...): inclusive, along the last axis, in sequence */                                  \
-  X(Contract)   /* (a, b): [..., M, K] with [..., K, N] */                                                            \
+  X(Contract)   /* (a, b){Precision}: [..., M, K] with [..., K, N]. Small floats give f32 */                          \
+  X(Attend)     /* (operands...){Attending}: a pass of attention on a matrix unit. See uop/attend.h */                \
+  X(Either)     /* (plain, tiled): one value to a tolerance. Only a matrix unit computes the second */                \
   X(Cond)       /* (predicate, then, else): computes only the side that the scalar chooses */                         \
   X(Await)      /* (x, causes...): equals x, once the causes are in memory */                                         \
   X(Foreign)    /* (grid, arguments...){Routine}: a user's kernel. Get gives an argument as the call leaves it */     \
@@ -63,19 +65,26 @@ namespace mind::uop {
   X(Load)       /* (memory, address, mask): zero where masked; a vector at a scalar address is contiguous */          \
   X(Store)      /* (memory, address, value, mask): a mask of type u32 names the bits to write, atomically */          \
   X(Prefetch)   /* (memory, address): a hint that it will be read. The address may lie outside the memory */          \
+  X(Accumulate) /* (a, b, sum): sum + a * b in f32, in the order and with the rounding of a matrix unit */            \
+  X(Each)       /* (indices, body): a function of the Ranges among the indices, which it binds */                     \
+  X(Attention)  /* (views...){Attending}: an Attend, with an Each for every operand and result */                     \
   X(Group)      /* (nodes...): evaluates them in order */                                                             \
   X(After)      /* (x, causes...): x, after the causes; of memory, the version that they or that iteration leave */    \
   X(Stage)      /* (scratch, fill): a copy, made again whenever an axis that it depends on moves */                   \
   /* Instructions. */                                                                                                 \
   X(Offset)     /* (memory, address): the memory from there on */                                                     \
+  X(Words)      /* (memory): the same bytes, as u32 */                                                                \
   X(Splat)      /* (scalar) */                                                                                        \
   X(Lanes)      /* the vector 0, 1, 2 and so on */                                                                    \
   X(Stack)      /* (scalars...) */                                                                                    \
   X(Extract)    /* (vector){Slot} */                                                                                  \
-  X(Swap)       /* (vector){Slot}: lane i takes lane i ^ slot */                                                      \
+  X(Swap)       /* (vector, vector){Permutation}: picks from the lanes of both */                                     \
   X(Shuffle)    /* (x, lane): x as another thread of the subgroup has it */                                           \
   X(Place)      /* {Position}: which core, block or thread this is */                                                 \
   X(Barrier)    /* for the workgroup */                                                                               \
+  X(Registers)  /* (scratch){Run}: as one operand of a Machine */                                                     \
+  X(TileMap)    /* (buffer, start, extents, strides){TileBox}: an array, as a copy engine knows it */                 \
+  X(Machine)    /* (operands...){Intrinsic}: an effect, unless it has a type */                                       \
   X(Function)   /* (result, operands...){Named} */                                                                    \
   X(Call)       /* (function, arguments...) */
 // clang-format on
@@ -97,7 +106,7 @@ constexpr bool is_view(Op op) { return op >= Op::Reshape && op <= Op::Pad; }
 constexpr bool is_tensor_op(Op op) { return op >= Op::Reshape && op <= Op::Detach; }
 constexpr bool is_kernel_op(Op op) { return op >= Op::Buffer; }
 constexpr bool is_memory(Op op) {
-  return op == Op::Buffer || op == Op::Scratch || (op >= Op::After && op <= Op::Offset);
+  return op == Op::Buffer || op == Op::Scratch || (op >= Op::After && op <= Op::Words);
 }
 
 /// Max and Min are absent: on floats, the order of their operands picks the sign of a zero.

@@ -8,6 +8,8 @@
 #include <variant>
 #include <vector>
 
+#include "uop/intrinsic.h"
+#include "uop/target.h"
 #include "uop/type.h"
 
 namespace mind::uop {
@@ -94,6 +96,19 @@ struct Order {
   auto fields() const { return std::tie(kind); }
 };
 
+struct Precision {
+  /// A matrix unit may round the factors to this type, if it is a small float.
+  DType factors;
+  auto fields() const { return std::tie(factors); }
+};
+
+struct Attending {
+  enum Pass : uint8_t { forward, query_gradient, key_gradients } pass;
+  bool causal;
+  DType result;
+  auto fields() const { return std::tie(pass, causal, result); }
+};
+
 struct Named {
   std::string name;
   std::vector<int64_t> attributes = {};
@@ -110,7 +125,8 @@ struct Binding {
   auto fields() const { return std::tie(slot, written, aliased, steady); }
 };
 
-enum class Space : uint8_t { thread, workgroup };
+/// `registers` take only constant addresses.
+enum class Space : uint8_t { thread, workgroup, registers };
 
 struct Allocation {
   int id;
@@ -118,7 +134,14 @@ struct Allocation {
   int64_t elements;  // in each slot
   /// With two, the next copy is made while this one is read.
   int slots = 1;
-  auto fields() const { return std::tie(id, space, elements, slots); }
+  int alignment = 64;  // in bytes
+  auto fields() const { return std::tie(id, space, elements, slots, alignment); }
+};
+
+struct Run {
+  int first, count;
+  bool written;
+  auto fields() const { return std::tie(first, count, written); }
 };
 
 /// What a loop's iterations mean, which decides the transforms that are legal.
@@ -149,8 +172,9 @@ struct Nothing {
   static auto fields() { return std::tuple(); }
 };
 
-using Payload = std::variant<Nothing, Literal, Slot, Serial, Variable, Identity, Along, Permutation, Stride, Sliding,
-                             Order, Named, Binding, Allocation, Axis, Position, Update, Routine>;
+using Payload =
+    std::variant<Nothing, Literal, Slot, Serial, Variable, Identity, Along, Permutation, Stride, Sliding, Order, Named,
+                 Binding, Allocation, Axis, Position, Update, Routine, Precision, Attending, Run, TileBox, Intrinsic>;
 
 uint64_t hash_of(const Payload& payload);
 

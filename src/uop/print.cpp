@@ -15,7 +15,7 @@ using support::join;
 using support::text;
 
 std::string show(Role role) { return std::array{"parallel", "ordered", "product", "tree"}.at(size_t(role)); }
-std::string show(Space space) { return std::array{"thread", "workgroup"}.at(size_t(space)); }
+std::string show(Space space) { return std::array{"thread", "workgroup", "registers"}.at(size_t(space)); }
 std::string show(Order::Kind order) { return std::array{"blocked", "sequential"}.at(order); }
 
 std::string show(Update::Kind update) { return std::array{"add", "replace", "place"}.at(update); }
@@ -28,6 +28,10 @@ std::string show(Mode mode) {
 std::string show(Position::Kind place) {
   return std::array{"core_id", "core_count", "block", "thread_x", "thread_y"}.at(place);
 }
+
+std::string show(Attending::Pass pass) { return std::array{"forward", "query_gradient", "key_gradients"}.at(pass); }
+std::string show(Intrinsic::Kind kind) { return std::string(name_of(kind)); }
+std::string show(DType dtype) { return std::string(name_of(dtype)); }
 
 std::string show(const auto& field) { return text("{}", field); }
 

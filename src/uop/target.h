@@ -3,6 +3,8 @@
 
 #include <cstdint>
 #include <string>
+#include <tuple>
+#include <vector>
 
 namespace mind::uop {
 
@@ -40,7 +42,27 @@ struct Target {
   /// Of all the loops that one thread runs, together; 0 is no limit.
   int64_t most_iterations = 0;
 
+  /// Who multiplies small matrices: a subgroup from its registers, or four from workgroup memory. The second kind
+  /// comes with an engine that copies tiles, and can move registers between subgroups.
+  enum class MatrixUnit : uint8_t { none, warp, warpgroup };
+  MatrixUnit matrix_unit = MatrixUnit::none;
+  bool multiplies_fp8 = false;
+  /// Whether the user lets the matrix unit take products of f32, as TF32.
+  bool allows_tf32 = false;
+  /// Whether it has instructions that convert f16 and bf16.
+  bool converts_halves = false;
+
   bool has_workgroups() const { return subgroup_size > 1; }
+  bool has_matrix_unit() const { return matrix_unit != MatrixUnit::none; }
+};
+
+/// The tile that a copy engine cuts from an array, and lays out in swizzled rows of 128 bytes.
+struct TileBox {
+  /// Elements of 4 bytes are rounded to TF32.
+  int element_bytes = 0;
+  /// The innermost first.
+  std::vector<int> extents;
+  auto fields() const { return std::tie(element_bytes, extents); }
 };
 
 }  // namespace mind::uop

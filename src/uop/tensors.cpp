@@ -126,6 +126,7 @@ std::span<const UOp> data_sources(const UOp& node) {
     case Op::Reduce:
     case Op::Scan: return all.subspan(1);
     case Op::Pad: return all.first(2);
+    case Op::Either: return all.first(1);
     default: return is_view(node.op()) || node.is(Op::Composite) || node.is(Op::Derivative) ? all.first(1) : all;
   }
 }

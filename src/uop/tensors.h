@@ -29,7 +29,10 @@ UOp combiner_of(Op op, DType dtype);
 /// Reduces or scans the last axis. There is a result for each value.
 UOps reduce(const UOp& combiner, const UOps& values, Order order = {Order::blocked});
 UOps scan(const UOp& combiner, const UOps& values);
-inline UOp contract(const UOp& a, const UOp& b) { return make(Op::Contract, {a, b}); }
+/// `factors` is the type that they had before they were widened, and by default their own.
+inline UOp contract(const UOp& a, const UOp& b, DType factors = void_type) {
+  return make(Op::Contract, {a, b}, Precision{factors == void_type ? a.dtype() : factors});
+}
 
 inline UOp scatter(const UOp& base, const UOp& indices, const UOp& updates, Update update) {
   return make(Op::Scatter, {base, indices, updates}, update);

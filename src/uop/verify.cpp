@@ -95,7 +95,8 @@ Fault check_kernel(const UOp& node) {
 }
 
 Fault check_lowered(const UOp& node) {
-  if (has_expansion(node) || node.is(Op::Tree) || node.is(Op::Stage)) return "was not lowered";
+  const bool describes = node.is(Op::Tree) || node.is(Op::Stage) || node.is(Op::Accumulate) || node.is(Op::Attention);
+  if (has_expansion(node) || describes) return "was not lowered";
   if (node.is(Op::Range) && node.as<Axis>().mode != Mode::serial) return "is not a plain loop";
   const auto narrow = [&](const UOp& source) { return source.lanes() != node.lanes(); };
   return is_elementwise(node.op()) && std::ranges::any_of(node.sources(), narrow) ? "mixes widths" : nullptr;
@@ -107,6 +108,7 @@ UOp find_undeclared(const std::vector<const UOp*>& nodes) {
   for (const UOp* each : nodes) {
     const UOp& node = *each;
     if (is_binder(node)) declared.insert(node[0]);
+    if (node.is(Op::Each)) declared.insert(node[0].sources().begin(), node[0].sources().end());
     if (node.is(Op::Loop)) {
       std::ranges::copy(carried(node[0], node[1].sources()), std::inserter(declared, declared.end()));
     }

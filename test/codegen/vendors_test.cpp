@@ -92,7 +92,7 @@ std::string output_of(std::vector<std::string> command, const Source& source, co
 }
 
 device::gpu::Code with_nvrtc(const Source& source, const char* option = "--fmad=false") {
-  std::vector<std::string> options = device::cuda::nvrtc_options("sm_90");
+  std::vector<std::string> options = device::cuda::nvrtc_options(nvidia_target(90));
   std::ranges::replace(options, std::string("--fmad=false"), std::string(option));
   return device::cuda::nvrtc().compile(source, options);
 }
@@ -187,9 +187,9 @@ TEST_CASE("NVRTC gives a kernel's mangled name, or its errors") {
 
 TEST_CASE("NVRTC builds for the newest architecture that both it and the GPU know") {
   if (!is_present(device::cuda::nvrtc)) return;
-  CHECK(device::cuda::nvrtc_options("sm_90")[0] == "--gpu-architecture=compute_90");
-  CHECK(device::cuda::nvrtc_options("sm_99")[0] == "--gpu-architecture=compute_90");
-  CHECK_THROWS_WITH_AS(device::cuda::nvrtc_options("sm_20"), Contains("older CUDA toolkit"), DeviceError);
+  CHECK(device::cuda::nvrtc_options(nvidia_target(90))[0] == "--gpu-architecture=compute_90a");
+  CHECK(device::cuda::nvrtc_options(nvidia_target(99))[0] == "--gpu-architecture=compute_90");
+  CHECK_THROWS_WITH_AS(device::cuda::nvrtc_options(nvidia_target(20)), Contains("older CUDA toolkit"), DeviceError);
 }
 
 TEST_CASE("program: compile at exit" * doctest::skip()) {

@@ -2,6 +2,7 @@
 
 #include <doctest/doctest.h>
 
+#include "device/cuda/cuda_device.h"
 #include "device/gpu/module_backend.h"
 #include "device/registry.h"
 #include "support/format.h"
@@ -68,6 +69,11 @@ void Case::check_against_interpreter(const std::vector<Elements>& outputs) const
 Target gpu_target(int processors, Target::Language language) {
   const bool amd = language == Target::Language::hip;
   return device::gpu::gpu_target(language, amd ? "gfx90a" : "sm_90", processors, amd ? 64 : 32);
+}
+
+Target nvidia_target(int capability, int processors, Target::Language language) {
+  const int64_t kibibytes = capability == 90 ? 227 : capability == 80 ? 163 : 99;
+  return device::cuda::target_for(language, capability, processors, kibibytes << 10, 13000);
 }
 
 }  // namespace mind::property

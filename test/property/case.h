@@ -25,5 +25,8 @@ struct Case {
 
 /// An H100, or for HIP a gfx90a; or a smaller GPU of that kind.
 uop::Target gpu_target(int processors = 132, uop::Target::Language language = uop::Target::Language::ptx);
+/// With all that this generation has: 80, 89 or 90 for an A100, an L40 or an H100.
+uop::Target nvidia_target(int capability, int processors = 132,
+                          uop::Target::Language language = uop::Target::Language::ptx);
 
 }  // namespace mind::property

@@ -31,12 +31,14 @@ TEST_CASE("weights: their work is done once for each value that they have") {
 
   const auto scale_in_place = jit([&](const Tensor& weight) { weight.assign(weight * 1.5); });
   for (const Tensor& weight : {layer.filters, layer.variance}) {
+    // A GPU reads filters of f32 as they lie.
+    const uint64_t changed = weight.rank() == 1 || weight.device() == Device("cpu") ? first : later;
     weight.assign(weight * 2);
     synchronize();
-    CHECK(check_call() == first);
+    CHECK(check_call() == changed);
     CHECK(check_call() == later);
     scale_in_place(weight);
-    CHECK(check_call() == first);
+    CHECK(check_call() == changed);
     CHECK(check_call() == later);
   }
 }

@@ -23,7 +23,7 @@ std::vector<UOps> find_runs(const UOps& accesses, int access_bytes) {
   for (int bytes = access_bytes; bytes >= 8; bytes /= 2) {
     for (const UOp& first : accesses) {
       const int size = size_of(first[0].dtype()), length = bytes / size;
-      if (size < 4 || length < 2 || !is_multiple(first[1], length)) continue;
+      if (size < 4 || length < 2 || is_in_registers(first[0]) || !is_multiple(first[1], length)) continue;
       UOps run;
       while (std::ssize(run) < length && unclaimed.contains(key(first, std::ssize(run)))) {
         run.push_back(unclaimed[key(first, std::ssize(run))]);

@@ -94,7 +94,7 @@ Instruction* emit(const UOp& node, Scope& from) {
     emit_loop(*instruction, scope);
   } else if (node.is(Op::If)) {
     emit_if(*instruction, scope);
-  } else if (!node.is(Op::Buffer)) {
+  } else if (!node.is(Op::Buffer) && !node.is(Op::TileMap)) {
     for (const UOp& source : sources.subspan(node.is(Op::Call) ? 1 : 0)) {
       instruction->operands.push_back(use(source, scope));
     }
@@ -113,6 +113,7 @@ Function linearize_function(const UOp& node) {
 void allocate(const UOp& scratch, Program& program) {
   const Allocation& allocation = scratch.as<Allocation>();
   int64_t& used = program.scratch_bytes.at(static_cast<size_t>(allocation.space));
+  used = (used + allocation.alignment - 1) / allocation.alignment * allocation.alignment;
   program.scratch.emplace_back(scratch, used);
   used += (allocation.elements * allocation.slots * size_of(scratch.dtype()) + 63) / 64 * 64;
 }
@@ -130,6 +131,8 @@ Program linearize(const UOp& lowered) {
   for (const UOp& node : topological_order(lowered)) {
     if (node.is(Op::Buffer) || node.is(Op::Number) || node.is(Op::Symbol)) program.parameters.push_back(node);
     if (node.is(Op::Function)) program.functions.push_back(linearize_function(node));
+    if (node.is(Op::Place)) program.places.push_back(node);
+    if (node.is(Op::TileMap)) program.tile_maps.push_back(node);
     if (node.is(Op::Scratch)) allocate(node, program);
     if (node.dtype() == index_type && !node.bounds().within(bounds_of(i32).min, bounds_of(i32).max)) {
       program.index = i64;

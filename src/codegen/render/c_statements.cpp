@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "codegen/render/common.h"
+#include "mind/error.h"
 #include "support/format.h"
 #include "uop/build.h"
 #include "uop/loops.h"
@@ -63,6 +64,10 @@ std::string CStatements::effect(const UOp& node, const CExpressions& operands) {
   return c_store(node, operands, prelude_);
 }
 
+std::string CStatements::machine(const Instruction& instruction, const std::string& /*result*/) {
+  support::fail<Error>("internal error: this language has no {}", name_of(instruction.node.as<Intrinsic>().kind));
+}
+
 bool CStatements::stays_in_place(const UOp& node) const { return node.is(Op::Load) && !reads_constant_memory(node); }
 
 void CStatements::line(const std::string& statement) { body_ += std::string(2 * depth_, ' ') + statement + "\n"; }
@@ -106,6 +111,13 @@ void CStatements::write(const Instruction& instruction) {
     case Op::Offset:
       value = {fresh("base")};
       return line(text("const {}* const {} = {};", type(instruction), value.text, pointer(instruction)));
+    case Op::Words: value = {text("(({}*){})", type(instruction), operands(instruction)[0].text)}; break;
+    case Op::Machine:
+      if (node.dtype() == void_type) return line(machine(instruction, ""));
+      value = {fresh("t")};
+      return line(text("{}; {}", declaration(node.type(), value.text, false), machine(instruction, value.text)));
+    case Op::Registers:
+    case Op::TileMap: break;
     case Op::Buffer:
     case Op::Number:
     case Op::Symbol:
@@ -203,7 +215,9 @@ void CStatements::write_if(const Instruction& branch) {
     write(side);
     if (!variable.empty()) line(text("{} = {};", variable, values_.at(side.results[0]).text));
     --depth_;
-    line(&side == &branch.blocks.back() ? "}" : "} else {");
+    const bool last = &side == &branch.blocks.back() || (variable.empty() && branch.blocks[1].body.empty());
+    line(last ? "}" : "} else {");
+    if (last) break;
   }
 }
 

@@ -27,6 +27,8 @@ class CStatements {
   virtual CExpression expression(const uop::UOp& node, const CExpressions& operands);
   /// A Store or a Barrier, without its semicolon.
   virtual std::string effect(const uop::UOp& node, const CExpressions& operands);
+  /// A Machine node, of which only some languages have any. `result` is its variable, if it has a value.
+  virtual std::string machine(const Instruction& instruction, const std::string& result);
   /// Whether the value must be computed where the program has it, rather than where it is used.
   virtual bool stays_in_place(const uop::UOp& node) const;
   /// What stands before the `=` that gives a name its first value.
@@ -38,6 +40,7 @@ class CStatements {
   /// Of a function's operand.
   static char formal_name(const uop::UOp& operand);
   CPrelude& prelude() const { return prelude_; }
+  const CExpression& value_of(const Instruction* instruction) const { return values_.at(instruction); }
 
  private:
   void line(const std::string& statement);

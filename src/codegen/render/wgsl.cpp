@@ -123,7 +123,7 @@ class WgslRenderer final : CStatements {
   }
 
   void declare_scratch(const UOp& node) {
-    const auto [id, space, elements, slots] = node.as<Allocation>();
+    const auto [id, space, elements, slots, alignment] = node.as<Allocation>();
     const Array& array = arrays_[node];
     variables_ += text("var<{}> {}: array<{}, {}>;\n", space == Space::workgroup ? "workgroup" : "private",
                        c_name(node), array.element(), (elements * slots + array.lanes - 1) / array.lanes);

@@ -15,9 +15,11 @@ namespace {
 using Language = uop::Target::Language;
 
 uop::Target target_of(const gpu::Context& context, Language language) {
-  const std::string architecture = support::text("sm_{}{}", context.attribute(attribute::capability_major),
-                                                 context.attribute(attribute::capability_minor));
-  return gpu::gpu_target(language, architecture, context.attribute(attribute::multiprocessors), 32);
+  int version = 0;
+  driver().version(&version);
+  return target_for(
+      language, 10 * context.attribute(attribute::capability_major) + context.attribute(attribute::capability_minor),
+      context.attribute(attribute::multiprocessors), context.attribute(attribute::most_shared_bytes), version);
 }
 
 /// From PTX to a cubin, with the driver's own compiler, so that no toolkit is needed.
@@ -58,7 +60,7 @@ class NvrtcBackend final : public gpu::ModuleBackend {
   std::string extension() const override { return "cu"; }
 
  private:
-  std::vector<std::string> options() const { return nvrtc_options(target().architecture); }
+  std::vector<std::string> options() const { return nvrtc_options(target()); }
   std::string compiler() const override { return nvrtc().name() + " " + support::join(options(), " "); }
 
   gpu::Code build(const Source& source) const override {
@@ -94,6 +96,18 @@ class CudaDevice final : public gpu::GpuDevice {
 };
 
 }  // namespace
+
+uop::Target target_for(Language language, int capability, int processors, int64_t shared_bytes, int driver_version) {
+  using Unit = uop::Target::MatrixUnit;
+  uop::Target target = gpu::gpu_target(language, support::text("sm_{}", capability), processors, 32);
+  if (capability < 80) return target;
+  target.workgroup_bytes = shared_bytes;
+  // Later generations have dropped the instructions of warpgroups.
+  target.matrix_unit = capability == 90 && driver_version >= 12000 ? Unit::warpgroup : Unit::warp;
+  target.multiplies_fp8 = capability >= 89 && driver_version >= 12040;
+  target.converts_halves = true;
+  return target;
+}
 
 void check_backend_name(const std::string& name) {
   const std::string lower = support::lowercase(name);

@@ -6,7 +6,7 @@
 namespace mind::device::cuda {
 
 namespace attribute {
-constexpr int multiprocessors = 16, capability_major = 75, capability_minor = 76;
+constexpr int multiprocessors = 16, capability_major = 75, capability_minor = 76, most_shared_bytes = 97;
 }
 enum class LinkOption : int { error_log = 5, error_log_bytes = 6 };
 enum class LinkInput : int { ptx = 1 };
@@ -18,7 +18,10 @@ struct Driver final : gpu::Driver {
   std::string describe(gpu::Result result) const override;
   gpu::ContextHandle primary_context(int number) const override;
   std::optional<gpu::ContextHandle> make_current(gpu::ContextHandle context) const override;
+  void allow_shared_bytes(gpu::Function function, int bytes) const override;
+  gpu::TileMap encode(const uop::TileBox& box, std::span<const uint64_t> slots) const override;
 
+  Call<gpu::Function, int, int> set_function_attribute{this, "cuFuncSetAttribute"};
   Call<gpu::Result, const char**> error_name{this, "cuGetErrorName"};
   Call<gpu::Result, const char**> error_text{this, "cuGetErrorString"};
 

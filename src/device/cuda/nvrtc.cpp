@@ -37,9 +37,11 @@ const gpu::RuntimeCompiler& nvrtc() try {
   support::fail<DeviceError>("no usable NVRTC ({}); install the CUDA toolkit, or set CUDA_HOME", error.what());
 }
 
-std::vector<std::string> nvrtc_options(const std::string& architecture) {
-  return {support::text("--gpu-architecture=compute_{}", nearest_architecture(std::stoi(architecture.substr(3)))),
-          "--include-path=" + toolkit_folder() + "/include", "--std=c++17", "--fmad=false"};
+std::vector<std::string> nvrtc_options(const uop::Target& target) {
+  return {
+      support::text("--gpu-architecture=compute_{}{}", nearest_architecture(std::stoi(target.architecture.substr(3))),
+                    target.matrix_unit == uop::Target::MatrixUnit::warpgroup ? "a" : ""),
+      "--include-path=" + toolkit_folder() + "/include", "--std=c++17", "--fmad=false"};
 }
 
 }  // namespace mind::device::cuda

@@ -9,6 +9,6 @@ namespace mind::device::cuda {
 const gpu::RuntimeCompiler& nvrtc();
 
 /// For an architecture such as `sm_90`. PTX for an older one serves a GPU that is newer than the toolkit.
-std::vector<std::string> nvrtc_options(const std::string& architecture);
+std::vector<std::string> nvrtc_options(const uop::Target& target);
 
 }  // namespace mind::device::cuda

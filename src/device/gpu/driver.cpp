@@ -41,6 +41,12 @@ void Driver::require_usable() const {
   fail<DeviceError>("{} cannot be used after fork, as the parent had used it; fork first, or use exec", name_of(api));
 }
 
+void Driver::allow_shared_bytes(Function /*function*/, int /*bytes*/) const {}
+
+TileMap Driver::encode(const uop::TileBox& /*box*/, std::span<const uint64_t> /*slots*/) const {
+  fail<DeviceError>("{} has no engine that copies tiles", name_of(api));
+}
+
 void Driver::check(Result result, const char* call) const {
   if (result == Result::success) return;
   if (result == Result::out_of_memory) fail<LimitError>("{}: the GPU is out of memory", call);

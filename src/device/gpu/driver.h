@@ -23,6 +23,10 @@ using Function = struct OpaqueFunction*;
 /// What a thread makes current to work with one GPU: CUDA's context, or HIP's device number.
 using ContextHandle = uintptr_t;
 
+struct alignas(64) TileMap {
+  std::array<uint64_t, 16> opaque;
+};
+
 class Driver {
  public:
   /// A function of the driver's, which knows its name for the sake of messages.
@@ -59,6 +63,9 @@ class Driver {
   virtual ContextHandle primary_context(int device) const = 0;
   /// On this thread. Returns the context that it displaced, if there was another.
   virtual std::optional<ContextHandle> make_current(ContextHandle context) const = 0;
+  /// Only for targets that have those features. `slots` are as Source describes them.
+  virtual void allow_shared_bytes(Function function, int bytes) const;
+  virtual TileMap encode(const uop::TileBox& box, std::span<const uint64_t> slots) const;
 
   const Api api;
   const support::Library library;
