@@ -5,12 +5,18 @@
 #include <string_view>
 #include <vector>
 
+#include "mind/operand.h"
 #include "mind/tensor.h"
 
 namespace mind {
 
 /// Vectors, matrices, and batches that broadcast.
 [[nodiscard]] Tensor matmul(const Tensor& a, const Tensor& b);
+/// `matmul(a, b) * a_scale * b_scale` for matrices of 8- or 16-bit floats, which may differ in type. The product is
+/// scaled in f32 and rounded once. A scale is one number, or one for each row of `a` ([M, 1]) or column of `b` ([1,
+/// N]).
+[[nodiscard]] Tensor scaled_matmul(const Tensor& a, const Tensor& b, const Operand& a_scale, const Operand& b_scale,
+                                   DType result = bf16);
 /// Of two vectors.
 [[nodiscard]] Tensor outer(const Tensor& a, const Tensor& b);
 

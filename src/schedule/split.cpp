@@ -83,8 +83,8 @@ bool contraction_starves(const UOp& product, const Target& target) {
   const bool in_lanes =
       !target.has_workgroups() && greatest(product_of({shape.end() - 2, shape.end()})) < tile_side / 2;
   if (in_lanes) tiles /= target.vector_bytes / size_of(product.dtype());
-  return depth >= long_contraction && tiles < std::max(target.processors, 4) &&
-         elements * depth / contract_chunk <= most_partials;
+  return !product.as<Precision>().on_matrix_unit && depth >= long_contraction &&
+         tiles < std::max(target.processors, 4) && elements * depth / contract_chunk <= most_partials;
 }
 
 UOp contract_chunks_first(const Match& m) {

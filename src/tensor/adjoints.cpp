@@ -9,6 +9,7 @@
 #include "tensor/layers/windows.h"
 #include "tensor/operations/formulas.h"
 #include "tensor/operations/reduction.h"
+#include "tensor/promotion.h"
 #include "uop/build.h"
 #include "uop/tensors.h"
 
@@ -206,8 +207,11 @@ UOp adjoint(const UOp& node, const UOp& gradient, size_t source) {
     case Op::Composite: return kind_of(node).adjoint(node, gradient, source);
     case Op::Cond: return gate_kind(gradient, {gradient, node[0]}, {source == 0});
     case Op::Concat: return concat_adjoint(node, gradient, source);
-    case Op::Contract:
-      return source == 0 ? contract(gradient, transpose(node[1])) : contract(transpose(node[0]), gradient);
+    case Op::Contract: {
+      const DType factors = gradient_factors(node.as<Precision>().factors);
+      return source == 0 ? contract(gradient, transpose(node[1]), factors)
+                         : contract(transpose(node[0]), gradient, factors);
+    }
     case Op::Gather:
       return scatter(filled(node[0].shape(), node.dtype(), 0), node[1], gradient, {node.as<Along>().axis, Update::add});
     case Op::Scatter: return scatter_adjoint(node, gradient, source);
@@ -216,7 +220,7 @@ UOp adjoint(const UOp& node, const UOp& gradient, size_t source) {
         throw Error("grad: a Kernel has no gradient; give its result one with custom_grad()");
       return node[0].is(Op::Scan) ? flip(scan(node[0][0], {flip(gradient, last)})[0], last)
                                   : reduce_adjoint(node, gradient);
-    default: return gradient;  // Mark, Await
+    default: return gradient;  // Mark, Await, Either
   }
 }
 

@@ -20,6 +20,8 @@ UOp autocast_wide(const UOp& x);
 
 /// What an operation on this type computes in.
 inline DType widened(DType dtype) { return uop::is_small_float(dtype) ? f32 : dtype; }
+/// The Precision of the products that give a product's gradients, for which 8 bits are too few.
+inline DType gradient_factors(DType factors) { return factors == f8e4m3 || factors == f8e5m2 ? bf16 : factors; }
 /// The result of an operation that only floats have.
 inline DType floating(DType dtype) { return uop::is_float(dtype) ? dtype : f32; }
 

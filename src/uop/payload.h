@@ -99,7 +99,9 @@ struct Order {
 struct Precision {
   /// A matrix unit may round the factors to this type, if it is a small float.
   DType factors;
-  auto fields() const { return std::tie(factors); }
+  /// Set by the scheduler, which then gives the factors that type. The order of summation is the unit's own.
+  bool on_matrix_unit = false;
+  auto fields() const { return std::tie(factors, on_matrix_unit); }
 };
 
 struct Attending {

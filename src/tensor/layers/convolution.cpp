@@ -19,20 +19,23 @@ namespace {
 
 struct Geometry {
   int64_t groups;
+  /// The product's Precision.
+  DType factors;
   std::vector<Slide> slides;
 
   std::vector<int64_t> attributes() const {
-    std::vector<int64_t> all{groups};
+    std::vector<int64_t> all{groups, static_cast<int64_t>(factors)};
     for (const auto& [size, stride, padding, dilation, overhang] : slides) {
       all.insert(all.end(), {size, stride, padding, dilation, overhang});
     }
     return all;
   }
 
+  /// For the gradients of the Composite.
   static Geometry of(const UOp& composite) {
     const std::vector<int64_t>& all = composite.as<Named>().attributes;
-    Geometry geometry{all[0], {}};
-    for (size_t i = 1; i < all.size(); i += 5) {
+    Geometry geometry{all[0], gradient_factors(static_cast<DType>(all[1])), {}};
+    for (size_t i = 2; i < all.size(); i += 5) {
       geometry.slides.push_back({all[i], all[i + 1], all[i + 2], all[i + 3], all[i + 4]});
     }
     return geometry;
@@ -55,7 +58,8 @@ UOp convolve(const UOp& x, const UOp& weight, const Geometry& geometry) {
   auto [columns, shape] = columns_of(x, geometry);
   const UOp &batch = x.shape()[0], &filters = weight.shape()[0];
   const UOp rows = reshape(weight, {index(geometry.groups), floor_div(filters, geometry.groups), columns.shape()[2]});
-  const UOp product = contract(broadcast(rows, {batch, rows.shape()[0], rows.shape()[1], rows.shape()[2]}), columns);
+  const UOp product =
+      contract(broadcast(rows, {batch, rows.shape()[0], rows.shape()[1], rows.shape()[2]}), columns, geometry.factors);
   shape.insert(shape.begin(), {batch, filters});
   return convolution_kind(reshape(product, shape), {x, weight}, geometry.attributes());
 }
@@ -95,7 +99,7 @@ struct Phases {
 /// What these phases, one kind for each axis, give to an input of this `shape`. `filters` have their channels swapped.
 /// With a dilation there are no phases, and the stride is made up by zeros between the elements of `y`.
 UOp convolve_phases(UOp y, UOp filters, const Geometry& geometry, const std::vector<Phases>& kinds, const UOps& shape) {
-  Geometry dense{geometry.groups, {}};
+  Geometry dense{geometry.groups, geometry.factors, {}};
   for (int axis = 2; axis < y.rank(); ++axis) {
     const Slide& slide = geometry.slides[axis - 2];
     const Phases& phases = kinds[axis - 2];
@@ -142,7 +146,7 @@ UOp weight_gradient(const UOp& x, const UOp& weight, const UOp& gradient, const 
   const UOp by_filter = move_axis(reshape(gradient, {batch, groups, filters, places}), 0, 2);
   const UOp by_place = permute(columns, {1, 0, 3, 2});
   return reshape(contract(reshape(by_filter, {groups, filters, batch * places}),
-                          reshape(by_place, {groups, batch * places, columns.shape()[2]})),
+                          reshape(by_place, {groups, batch * places, columns.shape()[2]}), geometry.factors),
                  weight.shape());
 }
 
@@ -177,7 +181,7 @@ struct Operands {
     const auto strides = per_axis(operation, "stride", options.stride, spatial, 1);
     const auto paddings = per_axis(operation, "padding", options.padding, spatial, 0);
     const auto dilations = per_axis(operation, "dilation", options.dilation, spatial, 1);
-    Geometry checked{options.groups, {}};
+    Geometry checked{options.groups, given.dtype(), {}};
     for (size_t i = 0; i < spatial; ++i) {
       const int64_t size = Access::dim(weight.shape()[i + 2]).value();
       if (size < 1) fail<ShapeError>("{}: the filters {} are empty", operation, shape_text(weight));

@@ -51,7 +51,7 @@ Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
   check_size("linear", shape);
 
   const DType wide = widened(input.dtype());
-  UOp y = contract(cast(rows, wide), transpose(cast(matrix, wide)));
+  UOp y = contract(cast(rows, wide), transpose(cast(matrix, wide)), input.dtype());
   if (const UOp shift = optional_weight("linear", "the bias", bias, {shape.back()}, input)) {
     require_same_dtype("linear", input, autocast(shift));
     y = y + broadcast(cast(autocast(shift), wide), y.shape());

@@ -62,6 +62,11 @@ class Product {
 
   Tensor compute() {
     const DType dtype = result_dtype();
+    // Sums of factors, and products of more than two, need all their bits and all their range.
+    const auto is_summed_alone = [&](size_t i) {
+      return !without(factors_[i].labels, needed_apart_from(i, i)).empty();
+    };
+    if (is_small_float(dtype) && factors_.size() == 2 && !is_summed_alone(0) && !is_summed_alone(1)) precision_ = dtype;
     for (Factor& factor : factors_) {
       factor = distinct({cast(cast(factor.value, dtype), dtype == bool_ ? u8 : widened(dtype)), factor.labels});
     }
@@ -192,12 +197,13 @@ class Product {
     };
     const Labels kept = batch + rows + columns;
     check_size(operation_, extents(kept));
-    return {reshape(contract(matrices(a, rows, depth), matrices(b, depth, columns)), extents(kept)), kept};
+    return {reshape(contract(matrices(a, rows, depth), matrices(b, depth, columns), precision_), extents(kept)), kept};
   }
 
   const char* operation_;
   std::vector<Factor> factors_;
   Labels output_;
+  DType precision_ = void_type;
   std::map<int, UOp> extents_;
 };
 
