@@ -12,6 +12,18 @@
 
 #include "mind/tensor.h"
 
+namespace mind::detail {
+
+/// Starts `work` on another thread, under this one's runtime and modes. The result waits for it, as does its last
+/// copy's destructor. It gives nothing if the work threw, or wanted a random draw, whose place would depend on timing.
+std::function<std::optional<std::vector<Tensor>>()> in_background(std::function<std::vector<Tensor>()> work);
+
+/// Equal only while the tensor keeps its value. Null unless that is computed, has no gradient, and is in memory that
+/// the caller can't write.
+std::shared_ptr<const void> settled_value(const Tensor& tensor);
+
+}  // namespace mind::detail
+
 namespace mind::nn {
 
 /// Each example is the same number of tensors, whose shapes and dtypes agree from one example to the next.
@@ -29,6 +41,9 @@ struct DataLoaderOptions {
   bool drop_last = false;
   /// Where batches go. By default, where the tensors are; for a Dataset, the default device.
   std::optional<Device> device = {};
+  /// Whether another thread fetches the next batch while this one is in use. By default, only for tensors on the CPU
+  /// whose batches go to another device: a Dataset's `get` must be fit to run on that thread, and a batch early.
+  std::optional<bool> prefetch = {};
 };
 
 /// A loop over it runs from its position to the end of the epoch, and then begins the next one.
@@ -82,17 +97,26 @@ class DataLoader {
 
  private:
   using Fetch = std::function<Batch(const std::vector<int64_t>& indices)>;
+  struct Prefetched;
   DataLoader(const DataLoaderOptions& options, int64_t examples);
   static Fetch collating(std::function<std::vector<Tensor>(int64_t)> get);
   bool exhausted() const;
   void begin_next_epoch();
+  std::vector<int64_t> indices_at(const State& state);
+  std::function<Batch()> fetcher(std::vector<int64_t> indices) const;
+  std::optional<Batch> take_prefetched();
+  void prefetch();
 
   int64_t examples_;
   DataLoaderOptions options_;
   State state_;
+  /// The source is one or the other.
+  std::vector<Tensor> tensors_;
   Fetch fetch_;
-  /// This epoch's shuffle, once it is needed.
+  /// The last shuffle that was needed, and the start of its epoch.
   std::vector<int64_t> order_;
+  State ordered_;
+  std::shared_ptr<const Prefetched> prefetched_;
 };
 
 }  // namespace mind::nn

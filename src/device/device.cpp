@@ -2,6 +2,7 @@
 
 #include <chrono>
 
+#include "device/launch_graph.h"
 #include "mind/error.h"
 
 namespace mind::device {
@@ -17,5 +18,7 @@ double Device::time(const std::function<void()>& work) {
   synchronize();
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
+
+std::unique_ptr<LaunchGraph> Device::record(std::span<const LaunchNode> /*nodes*/) { return nullptr; }
 
 }  // namespace mind::device

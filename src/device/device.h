@@ -18,6 +18,11 @@ namespace mind::device {
 
 /// A pointer on the device, as a kernel takes it.
 using Address = uint64_t;
+/// A point in the order of a device's launches and copies. 0 stands for the end, wherever that is by then.
+using Fence = uint64_t;
+
+class LaunchGraph;
+struct LaunchNode;
 
 /// One rendered kernel. Each of its arguments fills the low bytes of one 8-byte slot.
 ///
@@ -98,6 +103,8 @@ struct Properties {
   std::optional<uop::Target::Language> source_language = {};
   /// A GPU that a driver imitates on the CPU. It has to be asked for by name.
   bool is_emulated = false;
+  /// Whether `Device::record` is worth calling.
+  bool records_launches = false;
 };
 
 /// Thread-safe. Devices and their backends live until the process ends.
@@ -117,11 +124,17 @@ class Device {
   /// Both return when the host's memory is free to use.
   virtual void upload(Address to, const void* from, size_t bytes) = 0;
   virtual void download(void* to, Address from, size_t bytes) = 0;
+  /// Of memory that nothing after the fence writes, so that it need not wait for later work.
+  virtual void download_after(Fence /*fence*/, void* to, Address from, size_t bytes) { download(to, from, bytes); }
+  /// After all that has been launched so far.
+  virtual Fence fence() { return 0; }
   /// Within the device, and in the order of its launches.
   virtual void copy(Address to, Address from, size_t bytes) = 0;
   virtual void synchronize() = 0;
   /// The seconds that the device spends on what `work` launches. Waits for it. By default, by the host's clock.
   virtual double time(const std::function<void()>& work);
+  /// Launches nothing yet. Null if the device can't, and the kernels have to be launched one by one.
+  virtual std::unique_ptr<LaunchGraph> record(std::span<const LaunchNode> nodes);
 
   /// `compiler` names the program that builds C; empty means the first of clang and cc on PATH.
   /// Throws DeviceError, listing the choices or saying what to install.

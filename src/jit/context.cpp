@@ -20,6 +20,12 @@ using support::fail;
 constexpr int most_threads = 1024;
 constexpr int longest_tuning_ms = 24 * 3600 * 1000;
 
+thread_local bool draws_are_forbidden = false;
+
+void require_draws_allowed() {
+  if (draws_are_forbidden) throw Error("work in the background cannot use the random stream");
+}
+
 void default_to(std::string& setting, const char* variable, const std::string& fallback = {}) {
   if (setting.empty()) setting = support::environment(variable).value_or(fallback);
 }
@@ -128,11 +134,13 @@ StoragePtr Context::settled(const StoragePtr& storage) const {
 }
 
 Draw Context::reserve_draws(uint64_t count) {
+  if (count > 0) require_draws_allowed();
   const std::lock_guard lock(mutex_);
   return std::exchange(next_draw_, {next_draw_.seed, next_draw_.number + count});
 }
 
 void Context::restart_draws(Draw next) {
+  require_draws_allowed();
   const std::lock_guard lock(mutex_);
   next_draw_ = next;
 }
@@ -174,6 +182,8 @@ std::vector<KernelProfile> Context::profile() const {
   std::ranges::sort(kernels, std::greater(), &KernelProfile::seconds);
   return kernels;
 }
+
+void forbid_draws_on_this_thread() { draws_are_forbidden = true; }
 
 device::Device& find_device(std::string_view name) { return device::find(name); }
 

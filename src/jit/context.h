@@ -45,7 +45,13 @@ class Storage {
   bool is_volatile() const { return loan_ && loan_->changes; }
   /// Counts the plans that have written over it.
   uint64_t version() const { return version_; }
-  void overwrite() { ++version_; }
+  void overwrite() {
+    ++version_;
+    finish_at(0);
+  }
+  /// Notes that the contents are complete there, so that a read need not wait for later work.
+  void finish_at(device::Fence fence) { finished_.store(fence, std::memory_order_relaxed); }
+  void download(void* to, size_t bytes) const { device_.download_after(finished_, to, address_, bytes); }
 
  private:
   friend class Context;
@@ -55,6 +61,7 @@ class Storage {
   device::Address address_ = 0;
   std::optional<Loan> loan_;
   std::atomic<uint64_t> version_ = 0;
+  std::atomic<device::Fence> finished_ = 0;
 };
 using StoragePtr = std::shared_ptr<Storage>;
 
@@ -116,6 +123,9 @@ class Context {
   Recent<support::Digest, std::shared_ptr<const Plan>, support::DigestHash> plans_{1024};
   std::map<std::string, KernelProfile> profile_;
 };
+
+/// For a thread whose timing must not decide any random number: from now on, using a random stream throws Error there.
+void forbid_draws_on_this_thread();
 
 /// Throws DeviceError if it is unknown or absent.
 device::Device& find_device(std::string_view name);

@@ -103,7 +103,7 @@ void throw_faults() {
     const UOp pending = std::exchange(flag, fault.clear);
     compute({pending});
     int64_t code = 0;
-    fault.device->download(&code, cell_of(pending).storage->address(), sizeof code);
+    cell_of(pending).storage->download(&code, sizeof code);
     if (code != 0) throw_fault(code);
   }
 }

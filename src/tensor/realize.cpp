@@ -142,7 +142,7 @@ void download(const UOp& value, void* destination) {
   if (cell.number) {
     uop::write_element(destination, value.dtype(), 0, *cell.number);
   } else if (bytes > 0) {
-    cell.device->download(destination, cell.storage->address(), bytes);
+    cell.storage->download(destination, bytes);
   }
   throw_faults();
 }
