@@ -27,7 +27,7 @@ struct Pass {
   UOp (*run)(const UOp& kernel, const Target& target);
 };
 
-constexpr std::array<Pass, 14> lowering{{
+constexpr std::array<Pass, 15> lowering{{
     {"store_bools_as_bytes", store_bools_as_bytes},
     {"serialize_trees", serialize_trees},
     {"peel_loops", peel_loops},
@@ -38,6 +38,7 @@ constexpr std::array<Pass, 14> lowering{{
     {"transpose_loads", transpose_loads},
     {"hoist_bases", hoist_bases},
     {"coalesce", coalesce},
+    {"convert_halves", convert_halves},
     {"legalize", legalize},
     {"distrust_floats", distrust_floats},
     {"use_words", use_words},

@@ -44,7 +44,15 @@ void require(bool holds, const char* fault, const Instruction& at) {
   throw std::runtime_error(fault + (":\n" + listing.substr(listing.size() - std::min<size_t>(listing.size(), 1500))));
 }
 
-/// An elementwise node or a Call, in terms of scalar Operands.
+/// What an instruction that converts halves computes.
+UOp conversion_of(const Intrinsic& form, const UOps& operands) {
+  if (form.kind == Intrinsic::widen_half) return cast(bitcast(cast(operands[0], u16), f16), f32);
+  if (form.kind != Intrinsic::round_pair) throw std::runtime_error("the model lacks an instruction");
+  const auto bits = [&](const UOp& single) { return cast(bitcast(cast(single, form.dtype), u16), u32); };
+  return bits(operands[0]) | bits(operands[1]) << 16;
+}
+
+/// An elementwise node, a Machine or a Call, in terms of scalar Operands.
 UOp one_lane_of(const UOp& node) {
   if (node.is(Op::Call)) {
     return transform(node[0][0], [](const UOp& part, UOps sources) {
@@ -54,7 +62,7 @@ UOp one_lane_of(const UOp& node) {
   }
   UOps formals;
   for (const UOp& source : node.sources()) formals.push_back(operand(source.dtype(), static_cast<int>(formals.size())));
-  return node.with(formals);
+  return node.is(Op::Machine) ? conversion_of(node.as<Intrinsic>(), formals) : node.with(formals);
 }
 
 /// A function on pairs of words is not.
@@ -104,12 +112,14 @@ class Model {
     switch (node.op()) {
       case Op::Buffer:
       case Op::Scratch:
+      case Op::Words:
       case Op::Prefetch: return;
       case Op::Offset: result = {words(operands[0])[0] + words(operands[1])[0]}; return;
       case Op::Loop: return loop(instruction, active);
       case Op::If: return branch(instruction, active);
       case Op::Load: return access(instruction, active);
       case Op::Store: return node[3].dtype() == u32 ? store_bits(instruction, active) : access(instruction, active);
+      case Op::Machine: return compute(instruction, active);
       case Op::Shuffle: return shuffle(instruction, active);
       case Op::Barrier:
         ++phase_;
@@ -228,19 +238,30 @@ class Model {
     const Words &addresses = words(instruction.operands[1]), &mask = words(instruction.operands.back());
     std::vector<History>& history = history_.try_emplace(memory, elements.size()).first->second;
     const size_t lanes = data.size() / count_, size = elements.size() / (is_private(memory) ? count_ : 1);
+    const size_t parts = size_of(instruction.node[0].dtype()) / size_of(memory.dtype());  // several, through Words
     if (!writes) std::ranges::fill(data, 0);
     const bool gathers = addresses.size() == data.size(), masks_lanes = mask.size() == data.size();
     for (const int thread : active) {
       for (size_t lane = 0; lane < lanes; ++lane) {
         if (mask[(masks_lanes ? lane * count_ : 0) + thread] == 0) continue;
         const size_t address = start + (gathers ? addresses[lane * count_ + thread] : addresses[thread] + lane);
-        require(address < size, "an access strays", instruction);
+        require(address < size / parts, "an access strays", instruction);
         require(!launch_.needs_alignment || address % lanes == lane, "an access is not aligned", instruction);
-        const size_t at = address + (is_private(memory) ? thread * size : 0);
         Bits& word = data[lane * count_ + thread];
-        const bool repeats = writes && history[at].write.thread != Touch::nobody && word == elements[at];
-        require(repeats || record(history[at], thread, writes), "threads race", instruction);  // shifted tiles overlap
-        (writes ? elements[at] : word) = writes ? word : elements[at];
+        for (size_t part = 0; part < parts; ++part) {
+          const size_t at = address * parts + part + (is_private(memory) ? thread * size : 0);
+          const Bits given = parts == 1 ? word : read_element(&word, memory.dtype(), static_cast<int64_t>(part));
+          // Shifted tiles overlap.
+          const bool repeats = writes && history[at].write.thread != Touch::nobody && given == elements[at];
+          require(repeats || record(history[at], thread, writes), "threads race", instruction);
+          if (writes) {
+            elements[at] = given;
+          } else if (parts == 1) {
+            word = elements[at];
+          } else {
+            write_element(&word, memory.dtype(), static_cast<int64_t>(part), elements[at]);
+          }
+        }
       }
     }
   }

@@ -2,6 +2,7 @@
 #include <doctest/doctest.h>
 
 #include "codegen/model.h"
+#include "property/exact.h"
 #include "uop/build.h"
 #include "uop/loops.h"
 
@@ -9,6 +10,13 @@ namespace mind::property {
 namespace {
 
 using namespace uop;
+
+/// One processor of an H100, less its matrix unit.
+Target converting_gpu() {
+  Target target = nvidia_target(90, 1);
+  target.matrix_unit = Target::MatrixUnit::none;
+  return target;
+}
 
 TEST_CASE("the model notices races and stray accesses") {
   const UOp thread = make(Op::Place, {}, Position{Position::thread_x, 1}), always = boolean(true);
@@ -31,6 +39,37 @@ TEST_CASE("the model notices races and stray accesses") {
 TEST_CASE("random graphs equal the interpreter on a model of a GPU") {
   // With few processors, small tensors reach the recipes' largest tiles.
   for_each_seed(100, [](uint64_t seed) { check_on_model(Case::random(seed, 30'000), gpu_target(seed % 4 ? 1 : 132)); });
+}
+
+TEST_CASE("random graphs equal the interpreter on a model of a GPU that converts halves") {
+  for_each_seed(60, [](uint64_t seed) { check_on_model(Case::random(seed, 30'000), converting_gpu()); });
+}
+
+TEST_CASE("narrow elements move in words, and halves are rounded in pairs") {
+  const Runtime runtime(interpreted());
+  Random random(0);
+  const auto source = [](const Tensor& result) {
+    const Case test = Case::of({result});
+    check_on_model(test, converting_gpu());
+    const UOp kernel = schedule::schedule(test.request, converting_gpu()).kernels.back().body;
+    return generate(kernel, codegen::optimize(kernel, converting_gpu()), converting_gpu()).text;
+  };
+  const auto has = [](const std::string& text, const char* part) { return text.find(part) != std::string::npos; };
+  for (const DType dtype : {bf16, f16, i16, i8, u8, f8e4m3}) {
+    CAPTURE(dtype);
+    const Tensor x = random_tensor(random, {64, 128}, dtype), y = random_tensor(random, {128}, dtype);
+    for (const Tensor& result : {x * y + x, where(x < y, x, 0), x.flip(0), (x.cast(f32) * 1.7).cast(dtype)}) {
+      const std::string text = source(result);
+      for (const char* narrow : {"16 %r", "8 %r", "16 [", "8 ["}) {
+        for (const char* start : {"global.nc.u", "global.nc.s", "global.u", "global.s"}) {
+          CHECK(!has(text, (start + std::string(narrow)).c_str()));
+        }
+      }
+    }
+    CHECK(has(source(x * y), "x2.f32") == (dtype == bf16 || dtype == f16));
+    CHECK(!has(source(x.flip(0)), "x2.f32"));
+  }
+  for (const DType dtype : {bf16, f16, f32}) check_on_model(Case::of(exact_operations(dtype)), converting_gpu());
 }
 
 TEST_CASE("wavefronts of 64 change no bit, and each reduces two rows") {

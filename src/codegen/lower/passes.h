@@ -22,6 +22,8 @@ uop::UOp transpose_loads(const uop::UOp& kernel, const uop::Target& target);
 uop::UOp hoist_bases(const uop::UOp& kernel, const uop::Target& target);
 /// Where threads compute scalars, joins their neighbouring accesses into wide ones.
 uop::UOp coalesce(const uop::UOp& kernel, const uop::Target& target);
+/// Where the target has instructions that convert 16-bit floats, uses them for all that is done with those.
+uop::UOp convert_halves(const uop::UOp& kernel, const uop::Target& target);
 /// Leaves primitive operations on operands of one width.
 uop::UOp legalize(const uop::UOp& kernel, const uop::Target& target);
 /// Without exact floats, compares and negates them by their bits, and makes up for multiply-adds that are not fused.
@@ -45,6 +47,9 @@ uop::UOp extract(const uop::UOp& vector, int lane);
 uop::UOps lanes_of(const uop::UOp& vector, int first, int count);
 /// A vector, unless there is only one.
 uop::UOp stack(const uop::UOps& scalars);
+
+/// One of the narrow elements that a u32 holds, counted from its low end.
+uop::UOp part_of_a_word(const uop::UOp& word, int part, DType dtype);
 
 /// Joins `items`, a power of two of them, in the order of a Tree.
 uop::UOps butterfly(const uop::UOp& combiner, std::vector<uop::UOps> items);
