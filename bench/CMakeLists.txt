@@ -7,7 +7,7 @@ if(NOT benchmark_FOUND OR NOT TARGET example_models)
   return()
 endif()
 
-mind_add_program(mind_bench cases.cpp main.cpp models.cpp operations.cpp replay.cpp serve.cpp startup.cpp)
+mind_add_program(mind_bench cases.cpp check.cpp main.cpp models.cpp operations.cpp replay.cpp serve.cpp startup.cpp)
 mind_unite_folders(mind_bench)
 target_link_libraries(mind_bench PRIVATE example_models benchmark::benchmark)
 

@@ -2,9 +2,8 @@
 // of any cases to run in place of the usual ones. --models=DIR has published weights, and --serve is for bench/compare.
 #include <benchmark/benchmark.h>
 
+#include <chrono>
 #include <iostream>
-#include <memory>
-#include <optional>
 
 #include "cases.h"
 #include "serve.h"
@@ -14,34 +13,67 @@ using namespace mind::bench;
 
 namespace {
 
-void measure(const Workload& workload, benchmark::State& state) {
-  const int group = calls_per_wait();
-  while (state.KeepRunningBatch(group)) {
-    for (int call = 0; call < group; ++call) workload.call();
-    mind::synchronize();
+/// Google Benchmark runs a case many times; only the first builds and checks it. One case at a time is in memory.
+class Runner {
+ public:
+  void run(const std::string& name, const std::function<Workload()>& make, benchmark::State& state) {
+    try {
+      if (name != name_) prepare(name, make);
+      measure(state);
+    } catch (const mind::Error& error) {
+      state.SkipWithError(error.what());
+      failed_ = true;
+    }
   }
-  if (workload.flops > 0) state.counters["flops"] = {workload.flops, benchmark::Counter::kIsIterationInvariantRate};
-  if (workload.tokens > 0) state.counters["tokens"] = {workload.tokens, benchmark::Counter::kIsIterationInvariantRate};
-}
 
-/// Google Benchmark runs a case many times; only the first builds and checks it.
-void register_case(const std::string& name, const std::function<Workload()>& make) {
-  const auto run = [make, workload = std::make_shared<std::optional<Workload>>()](benchmark::State& state) {
-    if (!*workload) workload->emplace(make()).results();
-    measure(**workload, state);
-  };
-  benchmark::RegisterBenchmark(name.c_str(), run)->UseRealTime()->Unit(benchmark::kMicrosecond);
-}
+  bool failed() const { return failed_; }
 
-void run_cases(const std::vector<std::string>& names, const std::filesystem::path& models) {
+ private:
+  void prepare(const std::string& name, const std::function<Workload()>& make) {
+    name_.clear();
+    workload_ = {};
+    workload_ = make();
+    const auto start = std::chrono::steady_clock::now();
+    workload_.results();
+    mind::synchronize();
+    first_call_ = std::chrono::steady_clock::now() - start;
+    name_ = name;
+  }
+
+  /// Waiting for a GPU takes as long as a small kernel does, so all calls share one wait.
+  void measure(benchmark::State& state) const {
+    while (state.KeepRunningBatch(state.max_iterations)) {
+      for (int64_t call = 0; call < state.max_iterations; ++call) workload_.call();
+      mind::synchronize();
+    }
+    const auto report_rate = [&](const char* unit, double count) {
+      if (count > 0) state.counters[unit] = {count, benchmark::Counter::kIsIterationInvariantRate};
+    };
+    report_rate("bytes", workload_.bytes);
+    report_rate("flops", workload_.flops);
+    report_rate("tokens", workload_.tokens);
+    if (workload_.times_compilation) state.counters["first_call_seconds"] = first_call_.count();
+  }
+
+  std::string name_;
+  Workload workload_;
+  std::chrono::duration<double> first_call_{};
+  bool failed_ = false;
+};
+
+/// Whether all of them passed.
+bool run_cases(const std::vector<std::string>& names, const std::filesystem::path& models) {
   const std::string device = mind::zeros({}).device().name();
   benchmark::AddCustomContext("device", device);
+  Runner runner;
   for (const std::string& name : names.empty() ? usual_cases(device != "cpu") : names) {
-    register_case(name, named_case(name, models));
+    const auto run = [&runner, name, make = named_case(name, models)](auto& state) { runner.run(name, make, state); };
+    benchmark::RegisterBenchmark(name.c_str(), run)->UseRealTime()->Unit(benchmark::kMicrosecond);
   }
   benchmark::RunSpecifiedBenchmarks();
   benchmark::ClearRegisteredBenchmarks();
   benchmark::Shutdown();
+  return !runner.failed();
 }
 
 }  // namespace
@@ -61,11 +93,8 @@ int main(int argc, char** argv) try {
       names.push_back(argument);
     }
   }
-  if (names == std::vector<std::string>{"--serve"}) {
-    serve(models);
-  } else {
-    run_cases(names, models);
-  }
+  if (names != std::vector<std::string>{"--serve"}) return run_cases(names, models) ? 0 : 1;
+  serve(models);
 } catch (const std::exception& error) {
   std::cerr << "error: " << error.what() << '\n';
   return 1;

@@ -4,13 +4,12 @@
 #include <cmath>
 #include <numbers>
 #include <numeric>
-#include <span>
 
 namespace mind::bench {
 namespace {
 
-std::span<const float> row_of(const std::vector<float>& matrix, int64_t columns, int64_t position) {
-  return std::span(matrix).subspan(position - position % columns, columns);
+std::span<const float> row_of(std::span<const float> matrix, int64_t columns, int64_t position) {
+  return matrix.subspan(position - position % columns, columns);
 }
 
 /// One multiply-add of a convolution, by its positions in the images and in the weights. The first is -1 in padding.
@@ -50,16 +49,18 @@ struct Geometry : Convolution {
 };
 
 /// Between two rows of that width, each given by its number.
-double dot(const std::vector<float>& a, int64_t a_row, const std::vector<float>& b, int64_t b_row, int64_t width) {
-  return std::inner_product(a.begin() + a_row * width, a.begin() + (a_row + 1) * width, b.begin() + b_row * width, 0.0);
+double dot(std::span<const float> a, int64_t a_row, std::span<const float> b, int64_t b_row, int64_t width) {
+  return std::inner_product(a.data() + a_row * width, a.data() + (a_row + 1) * width, b.data() + b_row * width, 0.0);
 }
 
 /// The mean of `value` over the keys that a query sees, weighted by its attention to each.
-double attended(const Arrays& x, int64_t query, int64_t length, int64_t width,
+double attended(const Arrays& x, const SelfAttention& sizes, int64_t query,
                 const std::function<double(int64_t)>& value) {
+  const int64_t first = query / sizes.length / (sizes.heads / sizes.key_heads) * sizes.length;
+  const int64_t seen = sizes.causal ? query % sizes.length + 1 : sizes.length;
   double total = 0, weighted = 0;
-  for (int64_t key = query - query % length; key <= query; ++key) {
-    const double weight = std::exp(dot(x[0], query, x[1], key, width) / std::sqrt(width));
+  for (int64_t key = first; key < first + seen; ++key) {
+    const double weight = std::exp(dot(x[0], query, x[1], key, sizes.width) / std::sqrt(sizes.width));
     total += weight;
     weighted += weight * value(key);
   }
@@ -69,9 +70,12 @@ double attended(const Arrays& x, int64_t query, int64_t length, int64_t width,
 }  // namespace
 
 Operation product(int64_t m, int64_t k, int64_t n, Transposed transposed) {
-  const bool left = transposed == Transposed::left, right = transposed == Transposed::right;
+  const bool left = transposed == Transposed::left || transposed == Transposed::both;
+  const bool right = transposed == Transposed::right || transposed == Transposed::both;
   const auto compute = [=](const Tensors& x) {
-    return matmul(left ? x[0].transpose(0, 1) : x[0], right ? x[1].transpose(0, 1) : x[1]);
+    const Tensor a = left ? x[0].transpose(0, 1) : x[0], b = right ? x[1].transpose(0, 1) : x[1];
+    // The scales cancel, so that the same factors in f32 give the reference.
+    return a.dtype() == f8e4m3 ? scaled_matmul(a, b, 2.0, 0.5) : matmul(a, b);
   };
   const auto reference = [=](const Arrays& x, int64_t position) {
     const int64_t row = position / n, column = position % n;
@@ -95,7 +99,8 @@ Operation gelu_chain(int64_t rows, int64_t columns) {
   };
   return {.operands = {{rows, columns}, {rows, columns}},
           .compute = [](const Tensors& x) { return gelu_tanh(x[0] * x[1] + 1) * 0.5; },
-          .reference = reference};
+          .reference = reference,
+          .roundings = 2};
 }
 
 Operation row_softmax(int64_t rows, int64_t columns) {
@@ -127,7 +132,7 @@ Operation row_norm(int64_t rows, int64_t columns) {
 Operation total_sum(int64_t rows, int64_t columns) {
   return {.operands = {{rows, columns}},
           .compute = [](const Tensors& x) { return sum(x[0]); },
-          .reference = [](const Arrays& x, int64_t) { return std::accumulate(x[0].begin(), x[0].end(), 0.0); },
+          .reference = [](const Arrays& x, int64_t) { return std::accumulate(x[0].data(), &x[0].back() + 1, 0.0); },
           .scale = std::sqrt(rows * columns)};
 }
 
@@ -210,28 +215,34 @@ Operation convolution_weight_gradient(const Convolution& sizes) {
   return result;
 }
 
-Operation causal_attention(int64_t batch, int64_t heads, int64_t length, int64_t width) {
+Operation attention_forward(const SelfAttention& sizes) {
+  const int64_t length = sizes.length, width = sizes.width;
   const auto reference = [=](const Arrays& x, int64_t at) {
-    return attended(x, at / width, length, width, [&](int64_t key) { return x[2][key * width + at % width]; });
+    return attended(x, sizes, at / width, [&](int64_t key) { return x[2][key * width + at % width]; });
   };
-  return {.operands = std::vector<Shape>(3, {batch, heads, length, width}),
-          .compute = [](const Tensors& x) { return attention(x[0], x[1], x[2], {.causal = true}); },
+  const Shape queries = {sizes.batch, sizes.heads, length, width}, keys = {sizes.batch, sizes.key_heads, length, width};
+  return {.operands = {queries, keys, keys},
+          .compute = [=](const Tensors& x) { return attention(x[0], x[1], x[2], {.causal = sizes.causal}); },
           .reference = reference,
-          .flops = static_cast<double>(2 * batch * heads * length * length * width)};
+          .flops = static_cast<double>((sizes.causal ? 2 : 4) * sizes.batch * sizes.heads * length * length * width),
+          .roundings = 4,
+          .separable = true};
 }
 
-Operation causal_attention_with_backward(int64_t batch, int64_t heads, int64_t length, int64_t width) {
-  Operation result = causal_attention(batch, heads, length, width);
+Operation attention_with_backward(const SelfAttention& sizes) {
+  const int64_t width = sizes.width;
+  Operation result = attention_forward(sizes);
   result.operands.push_back(result.operands.front());
   result.differentiated = {0, 1, 2};
   result.forward_too = true;
   result.flops *= 3;
+  result.roundings *= 2;
   // A query's gradient is the covariance, under its attention, of the keys and the gradients of their weights.
   result.reference = [=](const Arrays& x, int64_t position) {
     const int64_t query = position / width;
     const auto feature = [&](int64_t key) { return x[1][key * width + position % width]; };
     const auto pull = [&](int64_t key) { return dot(x[3], query, x[2], key, width); };
-    const auto average = [&](const auto& value) { return attended(x, query, length, width, value); };
+    const auto average = [&](const auto& value) { return attended(x, sizes, query, value); };
     const double joint = average([&](int64_t key) { return feature(key) * pull(key); });
     return (joint - average(feature) * average(pull)) / std::sqrt(width);
   };

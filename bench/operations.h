@@ -1,11 +1,14 @@
 // Single operations, and what their results should be.
 #pragma once
 
+#include <span>
+
+#include "arithmetic.h"
 #include "workload.h"
 
 namespace mind::bench {
 
-using Arrays = std::vector<std::vector<float>>;
+using Arrays = std::vector<std::span<const float>>;
 
 struct Operation {
   /// Each is filled from the standard normal distribution.
@@ -22,13 +25,25 @@ struct Operation {
   double scale = 1;
   /// 0 where memory is the limit.
   double flops = 0;
+  /// Multiplies the tolerance of a lower precision, where intermediates are rounded to it too.
+  double roundings = 1;
+  /// The first axis of all operands and results is a batch, which a check goes through row by row to save memory.
+  bool separable = false;
+
+  Tensors results(const Tensors& x) const;
 };
 
-enum class Transposed { neither, left, right };
+enum class Transposed { neither, left, right, both };
 
 /// On square images that are padded by half the kernel.
 struct Convolution {
   int64_t batch, channels, side, filters, kernel, stride, groups;
+};
+
+/// Of a sequence to itself.
+struct SelfAttention {
+  int64_t batch, heads, length, width, key_heads;
+  bool causal;
 };
 
 Operation addition(int64_t count);
@@ -42,10 +57,10 @@ Operation product(int64_t m, int64_t k, int64_t n, Transposed transposed);
 Operation convolution_with_relu(const Convolution& sizes);
 Operation convolution_input_gradient(const Convolution& sizes);
 Operation convolution_weight_gradient(const Convolution& sizes);
-Operation causal_attention(int64_t batch, int64_t heads, int64_t length, int64_t width);
-Operation causal_attention_with_backward(int64_t batch, int64_t heads, int64_t length, int64_t width);
+Operation attention_forward(const SelfAttention& sizes);
+Operation attention_with_backward(const SelfAttention& sizes);
 
 /// Under `jit`, with every operand as an argument.
-Workload replay(const Operation& operation);
+Workload replay(const Operation& operation, const Arithmetic& arithmetic);
 
 }  // namespace mind::bench

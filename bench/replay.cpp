@@ -1,56 +1,34 @@
-// Traces an operation, and checks it against its reference.
-#include <algorithm>
-#include <cmath>
-#include <random>
-#include <sstream>
+// Traces an operation on random operands.
+#include <optional>
 
+#include "check.h"
 #include "operations.h"
 
 namespace mind::bench {
 namespace {
 
-void check(const Operation& operation, const Tensors& operands, const Tensor& computed) {
-  const double tolerance = Workload().tolerance;
-  Arrays arrays;
-  for (const Tensor& operand : operands) arrays.push_back(operand.to_vector<float>());
-  const std::vector<float> result = computed.to_vector<float>();
-
-  // Tails go wrong first, so both ends are among the samples.
-  std::vector<size_t> samples = {0, result.size() - 1};
-  for (std::mt19937_64 generator; samples.size() < std::min<size_t>(result.size(), 64);) {
-    samples.push_back(generator() % result.size());
-  }
-  for (const size_t position : samples) {
-    const double expected = operation.reference(arrays, static_cast<int64_t>(position));
-    if (std::abs(result[position] - expected) <= tolerance * (std::abs(expected) + operation.scale)) continue;
-    std::ostringstream message;
-    message << "element " << position << " is " << result[position] << ", not " << expected;
-    throw Error(message.str());
-  }
-}
-
-Tensors gradients(const Operation& operation, const Tensors& operands) {
-  Tensors chosen;
-  for (const size_t position : operation.differentiated) chosen.push_back(operands[position]);
-  const Tensor result = operation.compute(operands);
-  Tensors results = grad(sum(result * operands.back()), chosen);
-  if (operation.forward_too) results.push_back(result);
-  for (Tensor& tensor : results) tensor = tensor.detach();
-  return results;
-}
-
 template <class Function>
-Workload traced_workload(const Operation& operation, const Tensors& operands, const Function& function) {
+Workload traced_workload(const Operation& operation, const Arithmetic& arithmetic, const Tensors& operands,
+                         const Function& function) {
+  std::optional<Runtime> with_tf32;
+  if (arithmetic.tf32) with_tf32.emplace(RuntimeConfig{.tf32 = true});
   const auto traced = jit(function);
+
+  const double tolerance = arithmetic.tolerance * (arithmetic.is_reduced() ? operation.roundings : 1);
   const auto results = [=] {
     Tensors computed = {traced(operands)};
-    check(operation, operands, computed.front());
+    if (arithmetic.is_reduced()) {
+      check_against_f32(operation, operands, computed, tolerance);
+    } else {
+      check_samples(operation, operands, computed.front(), tolerance);
+    }
     return computed;
   };
   Workload workload = {.call = [=] { traced(operands); },
                        .results = results,
                        .flops = operation.flops,
                        .bytes = bytes_of(operands) + bytes_of({traced(operands)}),
+                       .tolerance = arithmetic.is_reduced() ? 2 * tolerance : tolerance,  // The peer rounds too.
                        .scale = operation.scale};
   for (size_t i = 0; i < operands.size(); ++i) workload.inputs[std::to_string(i)] = operands[i];
   return workload;
@@ -58,12 +36,22 @@ Workload traced_workload(const Operation& operation, const Tensors& operands, co
 
 }  // namespace
 
-Workload replay(const Operation& operation) {
+Tensors Operation::results(const Tensors& x) const {
+  const Tensor result = compute(x);
+  Tensors chosen;
+  for (const size_t position : differentiated) chosen.push_back(x[position]);
+  Tensors all = chosen.empty() ? Tensors() : grad(sum(result * x.back()), chosen);
+  if (chosen.empty() || forward_too) all.push_back(result);
+  for (Tensor& tensor : all) tensor = tensor.detach();
+  return all;
+}
+
+Workload replay(const Operation& operation, const Arithmetic& arithmetic) {
   Tensors operands;
-  for (const Shape& shape : operation.operands) operands.push_back(randn(shape).realize());
-  if (operation.differentiated.empty()) return traced_workload(operation, operands, operation.compute);
+  for (const Shape& shape : operation.operands) operands.push_back(randn(shape).cast(arithmetic.dtype).realize());
+  if (operation.differentiated.empty()) return traced_workload(operation, arithmetic, operands, operation.compute);
   for (const size_t position : operation.differentiated) operands[position] = param(operands[position]);
-  return traced_workload(operation, operands, [=](const Tensors& x) { return gradients(operation, x); });
+  return traced_workload(operation, arithmetic, operands, [=](const Tensors& x) { return operation.results(x); });
 }
 
 }  // namespace mind::bench

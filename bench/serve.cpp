@@ -18,7 +18,7 @@ void share(const Workload& workload, const std::filesystem::path& folder) {
 
 /// As `seconds_per_call` in bench/comparison/peer.py.
 double seconds_per_call(const Workload& workload, double duration) {
-  const int group = calls_per_wait();
+  const int group = zeros({}).device().name() == "cpu" ? 1 : 20;
   const auto start = std::chrono::steady_clock::now();
   for (int64_t calls = group;; calls += group) {
     for (int call = 0; call < group; ++call) workload.call();

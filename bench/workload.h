@@ -13,7 +13,7 @@ using Tensors = std::vector<Tensor>;
 struct Workload {
   /// What a peer needs to do the same work: operands under their positions, and weights under PyTorch's names.
   nn::StateDict inputs = {};
-  /// What is timed. It has been traced and compiled.
+  /// What is timed. It has been traced and compiled, at the latest by `results`.
   std::function<void()> call;
   /// Makes one call, and returns what peers should agree with. Throws Error if it can tell that this is wrong.
   std::function<Tensors()> results;
@@ -23,6 +23,8 @@ struct Workload {
   /// A peer may differ by this share of a result's largest element, or of `scale` where a sum may cancel. The default
   /// is wide enough for any order of f32 sums, and too narrow for TF32.
   double tolerance = 1e-4, scale = 0;
+  /// Nothing is traced before `results`, whose first call therefore tells the time to compile.
+  bool times_compilation = false;
 };
 
 inline double bytes_of(const Tensors& tensors) {
@@ -30,8 +32,5 @@ inline double bytes_of(const Tensors& tensors) {
   for (const Tensor& tensor : tensors) total += tensor.numel() * static_cast<int64_t>(element_size(tensor.dtype()));
   return static_cast<double>(total);
 }
-
-/// Waiting for a GPU takes as long as a small kernel does, so several calls share one wait.
-inline int calls_per_wait() { return zeros({}).device().name() == "cpu" ? 1 : 20; }
 
 }  // namespace mind::bench
