@@ -9,50 +9,62 @@
 namespace mind::bench {
 namespace {
 
-void share(const Workload& workload, const std::filesystem::path& folder) {
-  save_safetensors(folder / "inputs.safetensors", workload.inputs);
+/// As `thinned` in bench/comparison/protocol.py.
+Tensor thinned(const Tensor& result) {
+  constexpr int64_t most = 1 << 22;
+  const int64_t count = result.numel();
+  return count <= most ? result : result.flatten().slice(0, 0, count, ((count + most - 1) / most) | 1);
+}
+
+void save_results(const Workload& workload, const std::filesystem::path& path) {
   nn::StateDict results;
-  for (const Tensor& result : workload.results()) results.emplace(std::to_string(results.size()), result.cast(f32));
-  save_npz(folder / "results.npz", results);
+  for (const Tensor& result : workload.results())
+    results.emplace(std::to_string(results.size()), thinned(result).cast(f32));
+  save_npz(path, results);
 }
 
 /// As `seconds_per_call` in bench/comparison/peer.py.
-double seconds_per_call(const Workload& workload, double duration) {
-  const int group = zeros({}).device().name() == "cpu" ? 1 : 20;
+double seconds_per_call(const Workload& workload, double duration, int64_t group) {
   const auto start = std::chrono::steady_clock::now();
   for (int64_t calls = group;; calls += group) {
-    for (int call = 0; call < group; ++call) workload.call();
+    for (int64_t call = 0; call < group; ++call) workload.call();
     synchronize();
     const double elapsed = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     if (elapsed >= duration) return elapsed / static_cast<double>(calls);
   }
 }
 
+nlohmann::json follow(const nlohmann::json& request, Workload& workload, const std::filesystem::path& models) {
+  const std::string command = request.at("command");
+  if (command == "prepare") {
+    workload = {};
+    manual_seed(0);
+    workload = named_case(request.at("case"), models)();
+    return {{"flops", workload.flops},   {"bytes", workload.bytes},
+            {"tokens", workload.tokens}, {"tolerance", workload.tolerance},
+            {"scale", workload.scale},   {"times_compilation", workload.times_compilation}};
+  }
+  if (command == "time") return {{"seconds", seconds_per_call(workload, request.at("duration"), request.at("group"))}};
+  if (command == "share") {
+    save_safetensors(request.at("folder").get<std::string>() + "/inputs.safetensors", workload.inputs);
+  } else if (command == "check") {
+    save_results(workload, request.at("path").get<std::string>());
+  } else if (command != "start") {
+    throw Error("'" + command + "' is no command");
+  }
+  return nlohmann::json::object();
+}
+
 }  // namespace
 
 void serve(const std::filesystem::path& models) {
   Workload workload;
-  for (std::string line; std::getline(std::cin, line);) {
-    const auto request = nlohmann::json::parse(line);
-    const std::string command = request.at("command");
-    auto answer = nlohmann::json::object();
-    if (command == "prepare") {
-      workload = {};
-      manual_seed(0);
-      workload = named_case(request.at("case"), models)();
-      answer = {{"flops", workload.flops},
-                {"bytes", workload.bytes},
-                {"tokens", workload.tokens},
-                {"tolerance", workload.tolerance},
-                {"scale", workload.scale}};
-    } else if (command == "check") {
-      share(workload, request.at("folder").get<std::string>());
-    } else if (command == "time") {
-      answer = {{"seconds", seconds_per_call(workload, request.at("duration"))}};
-    } else if (command != "start") {
-      throw Error("'" + command + "' is no command");
+  for (std::string line; std::getline(std::cin, line); std::cout << '\n' << std::flush) {
+    try {
+      std::cout << follow(nlohmann::json::parse(line), workload, models);
+    } catch (const Error& error) {
+      std::cout << nlohmann::json{{"error", error.what()}};
     }
-    std::cout << answer << '\n' << std::flush;
   }
 }
 

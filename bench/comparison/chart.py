@@ -26,11 +26,11 @@ def bar(y: int, title: str, ratio: float, rival: str) -> list[str]:
     ]
 
 
-def draw(rows: list[Row], machine: str) -> str:
+def draw(rows: list[Row], device: str, machine: str) -> str:
     bars = [
         (target.title, row.ratio(rival), rival)
         for row in rows
-        if (target := target_of(row)).title and (rival := target.rival(row))
+        if (target := target_of(row, device)).title and (rival := target.rival(row))
     ]
     bottom = TOP + PITCH * len(bars)
     parts = [

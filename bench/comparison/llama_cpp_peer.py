@@ -11,7 +11,7 @@ from pathlib import Path
 import gguf
 import numpy
 
-from .protocol import Array, Case, Workload, run, threads
+from .protocol import Array, Case, Workload, run, threads, widened
 
 # Those of bench/models.cpp that the shapes of the weights don't tell.
 HEAD_WIDTH, ROPE_BASE, EPSILON, CONTEXT = 64, 1e5, 1e-5, 8192
@@ -61,9 +61,7 @@ def write_gguf(path: Path, weights: dict[str, Array], dtype: str) -> None:
     writer = gguf.GGUFWriter(path, "llama")
     describe(writer, weights)
     for name, stored in weights.items():
-        array = (
-            (stored.astype("uint32") << 16).view("float32") if stored.dtype == "uint16" else stored.astype("float32")
-        )
+        array = widened(stored)
         if "q_proj" in name or "k_proj" in name:
             # llama.cpp rotates neighbouring features, and transformers those that are half a head apart.
             array = array.reshape(-1, 2, HEAD_WIDTH // 2, array.shape[1]).swapaxes(1, 2).reshape(array.shape)

@@ -37,6 +37,8 @@ def version(device: str) -> str:
 
 
 def prepare(case: Case) -> Workload | None:
+    if case.precision != "f32":
+        return None
     if case.kind == "resnet50":
         weights = case.inputs()
         images = weights.pop("0")

@@ -5,10 +5,9 @@ import functools
 import os
 
 from .hardware import cpu_field
-from .protocol import Array, Case, Workload, aligned_bytes
+from .protocol import TRANSPOSITIONS, Array, Case, Workload, aligned_bytes
 
 ROW_MAJOR, PLAIN, TRANSPOSED = 101, 111, 112
-FORMS = {"matmul": (PLAIN, PLAIN), "matmul_at_b": (TRANSPOSED, PLAIN), "matmul_a_bt": (PLAIN, TRANSPOSED)}
 
 
 @functools.cache
@@ -32,9 +31,10 @@ def version(device: str) -> str:
 
 
 def prepare(case: Case) -> Workload | None:
-    if case.kind not in FORMS:
+    if case.kind not in TRANSPOSITIONS or case.precision != "f32":
         return None
-    (left, right), (m, k, n), (a, b) = FORMS[case.kind], case.extents, case.operands()
+    left, right = (TRANSPOSED if transposed else PLAIN for transposed in TRANSPOSITIONS[case.kind])
+    (m, k, n), (a, b) = case.extents, case.operands()
     c = aligned_bytes(4 * m * n).view("float32").reshape(m, n)
     one, zero, library = ctypes.c_float(1), ctypes.c_float(0), load()
     first, second, result = ((array.ctypes.data_as(ctypes.c_void_p), array.shape[1]) for array in (a, b, c))

@@ -4,13 +4,12 @@ import os
 import shutil
 import subprocess
 import sys
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
 from .hardware import cores, first_line
 from .protocol import run
-from .worker import Worker, started
+from .worker import Worker
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -25,9 +24,9 @@ class Programs:
         listing = run([self.folder / "mind_bench", "--benchmark_list_tests"], MIND_DEVICE=self.device).stdout
         return [name.removesuffix("/real_time") for name in listing.split()]
 
-    def worker(self, name: str, **settings: str) -> AbstractContextManager[Worker]:
+    def worker(self, name: str, **settings: str) -> Worker:
         command = [str(self.folder / "mind_bench"), "--serve", f"--models={self.models or ''}"]
-        return started(name, command, MIND_DEVICE=self.device, **settings)
+        return Worker(name, command, {"MIND_DEVICE": self.device, **settings})
 
 
 def build(folder: Path) -> Path:

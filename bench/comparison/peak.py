@@ -1,4 +1,4 @@
-"""The machine's peak, from the loops of peak.c on every thread."""
+"""The machine's peak, from the loops of peak.c on every thread, or a GPU's bandwidth."""
 
 import ctypes
 import shutil
@@ -9,17 +9,20 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+from . import cuda
 from .hardware import cpu_field
 from .ours import c_compiler
 from .protocol import aligned_bytes, run, threads
 
 # For each thread: together, well beyond the last cache.
 BYTES = 256 << 20
+GPU_BYTES = 1 << 30
 
 
 @dataclass(frozen=True)
 class Peak:
-    flops: float
+    # None on a GPU, where each precision has its own.
+    flops: float | None
     bytes: float
 
 
@@ -49,4 +52,23 @@ def measure(earlier: Peak | None = None) -> Peak | None:
     memory[:] = 0x3F
     flops = best_rate(lambda _: loops.multiply_add(ctypes.c_size_t(5_000_000)))
     read = best_rate(lambda thread: loops.read_memory(memory[thread].ctypes, ctypes.c_size_t(BYTES)))
-    return Peak(max(flops, earlier.flops), max(read, earlier.bytes)) if earlier else Peak(flops, read)
+    return Peak(max(flops, earlier.flops or 0), max(read, earlier.bytes)) if earlier else Peak(flops, read)
+
+
+def measure_gpu() -> Peak:
+    """What a large copy reads and writes."""
+    copies = 10
+    with cuda.brief_context():
+        source, target = cuda.Memory(GPU_BYTES), cuda.Memory(GPU_BYTES)
+
+        def rate() -> float:
+            start = time.perf_counter()
+            for _ in range(copies):
+                cuda.call("cuMemcpyDtoDAsync_v2", target.address, source.address, source.size, None)
+            cuda.synchronize()
+            return 2 * copies * GPU_BYTES / (time.perf_counter() - start)
+
+        best = max(rate() for _ in range(10))
+        source.free()
+        target.free()
+    return Peak(None, best)

@@ -5,14 +5,12 @@ import json
 import os
 import sys
 import time
+import traceback
 from pathlib import Path
 
 import numpy
 
-from .protocol import Case, Workload
-
-# As in bench/workload.h.
-CALLS_PER_WAIT = {"cpu": 1, "cuda": 20}
+from .protocol import Case, Workload, thinned
 
 
 def seconds_per_call(workload: Workload, duration: float, group: int) -> float:
@@ -46,21 +44,20 @@ class Peer:
             return {"absent": str(error)}
 
     def prepare(self, case: str, folder: str) -> dict[str, object]:
-        kind, _, extents = case.partition("/")
+        kind, extents, precision, *_ = *case.split("/"), "", ""
+        sizes = [int(extent) for extent in extents.split("x") if extent]
         self.workload = None  # Its memory goes first.
-        self.workload = self.module.prepare(
-            Case(kind, [int(extent) for extent in extents.split("x") if extent], self.device, Path(folder))
-        )
+        self.workload = self.module.prepare(Case(kind, sizes, precision or "f32", self.device, Path(folder)))
         return {"note": self.workload.note} if self.workload else {}
 
-    def check(self, folder: str) -> dict[str, object]:
+    def check(self, path: str) -> dict[str, object]:
         assert self.workload
-        numpy.savez(Path(folder, "results.npz"), **{str(n): array for n, array in enumerate(self.workload.results())})
+        numpy.savez(path, **{str(n): thinned(array) for n, array in enumerate(self.workload.results())})
         return {}
 
-    def time(self, duration: float) -> dict[str, object]:
+    def time(self, duration: float, group: int) -> dict[str, object]:
         assert self.workload
-        return {"seconds": seconds_per_call(self.workload, duration, CALLS_PER_WAIT[self.device])}
+        return {"seconds": seconds_per_call(self.workload, duration, group)}
 
 
 def serve(peer: Peer) -> None:
@@ -69,7 +66,12 @@ def serve(peer: Peer) -> None:
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     for line in sys.stdin:
         request = json.loads(line)
-        print(json.dumps(getattr(peer, request.pop("command"))(**request)), file=answers, flush=True)
+        try:
+            answer = getattr(peer, request.pop("command"))(**request)
+        except Exception as error:
+            traceback.print_exc(limit=-3)
+            answer = {"error": f"{type(error).__name__}: {error}"}
+        print(json.dumps(answer), file=answers, flush=True)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ A peer is a module NAME_peer with two functions. `version(device)` raises Import
 """
 
 import json
+import math
 import os
 import subprocess
 from collections.abc import Callable, Sequence
@@ -15,14 +16,24 @@ from typing import Any
 import numpy
 
 Array = Any
-# NumPy has no bf16, so those stay bits.
-DTYPES = {"F32": "float32", "F16": "float16", "BF16": "uint16", "I64": "int64"}
+Call = Callable[[], Any]
+# NumPy has neither bf16 nor fp8, so those stay bits.
+DTYPES = {"F32": "float32", "F16": "float16", "BF16": "uint16", "F8_E4M3": "uint8", "I64": "int64"}
+# Whether the first factor is stored transposed, and the second.
+TRANSPOSITIONS = {
+    "matmul": (False, False),
+    "matmul_at_b": (True, False),
+    "matmul_a_bt": (False, True),
+    "matmul_at_bt": (True, True),
+}
+MOST_COMPARED = 1 << 22
 
 
 @dataclass(frozen=True)
 class Case:
     kind: str
     extents: list[int]
+    precision: str
     device: str
     folder: Path
 
@@ -34,8 +45,11 @@ class Case:
             start, arrays = file.tell(), {}
             for name, entry in entries.items():
                 begin, end = entry["data_offsets"]
-                file.seek(start + begin)
-                file.readinto(memory := aligned_bytes(end - begin))
+                if self.device == "cpu":
+                    file.seek(start + begin)
+                    file.readinto(memory := aligned_bytes(end - begin))
+                else:  # It is only uploaded.
+                    memory = numpy.asarray(numpy.memmap(file, "uint8", "c", start + begin, end - begin))
                 arrays[name] = memory.view(DTYPES[entry["dtype"]]).reshape(entry["shape"])
         return arrays
 
@@ -45,7 +59,7 @@ class Case:
 
 @dataclass(frozen=True)
 class Workload:
-    call: Callable[[], object]
+    call: Call
     # Makes one call, and returns what must agree with MIND's results.
     results: Callable[[], Sequence[Array]]
     # Until the device has done what was asked of it.
@@ -60,6 +74,17 @@ def aligned_bytes(count: int) -> Array:
     """They start on a cache line, as those of MIND and of PyTorch do."""
     memory = numpy.empty(count + 64, "uint8")
     return memory[-memory.ctypes.data % 64 :][:count]
+
+
+def widened(array: Array) -> Array:
+    """In f32, from floats or the bits of bf16."""
+    return (array.astype("uint32") << 16).view("float32") if array.dtype == "uint16" else array.astype("float32")
+
+
+def thinned(result: Array) -> Array:
+    """What is compared of a result, which may be a peer's tensor. An odd step comes to every column of every tile."""
+    count = math.prod(result.shape)
+    return result if count <= MOST_COMPARED else result.reshape(-1)[:: math.ceil(count / MOST_COMPARED) | 1]
 
 
 def threads() -> int:

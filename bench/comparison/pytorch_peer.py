@@ -1,20 +1,20 @@
-"""Eager PyTorch, in true f32."""
+"""Eager PyTorch. Its f32 is true f32."""
 
 import contextlib
+import gc
 import re
 from collections.abc import Callable
-from typing import Any
 
 import torch
 from torch import nn
 from torch.nn import functional
 
 from . import startup
-from .protocol import Array, Case, Workload
+from .protocol import TRANSPOSITIONS, Array, Call, Case, Workload, thinned
 from .pytorch_resnet import resnet50
 
-Call = Callable[[], Any]
-WITH_GRADIENTS = ("causal_attention_backward", "sgd_step")
+# Is given what a user would compile: all of a call but `backward` and the optimiser.
+Optimise = Callable[[Call], Call]
 # It lasts from one case to the next, so that no call pays to enter it.
 mode = contextlib.ExitStack()
 
@@ -25,39 +25,70 @@ def version(device: str) -> str:
         return f"{torch.__version__}, eager, BLAS {blas}, {torch.get_num_threads()} threads"
     if not torch.cuda.is_available():
         raise ImportError(f"PyTorch {torch.__version__} finds no CUDA device")
-    return f"{torch.__version__}, eager, CUDA {torch.version.cuda}, cuDNN {torch.backends.cudnn.version()}, no TF32"
+    return f"{torch.__version__}, eager, CUDA {torch.version.cuda}, cuDNN {torch.backends.cudnn.version()}"
 
 
-def prepare(case: Case) -> Workload | None:
+def free_memory() -> None:
+    """Many processes share the GPU."""
+    if torch.cuda.is_initialized():
+        gc.collect()
+        torch.cuda.empty_cache()
+
+
+def tensor_of(array: Array) -> torch.Tensor:
+    tensor = torch.from_numpy(array)
+    return tensor.view({torch.uint16: torch.bfloat16, torch.uint8: torch.float8_e4m3fn}.get(tensor.dtype, tensor.dtype))
+
+
+def prepare(case: Case, optimise: Optimise = lambda call: call) -> Workload | None:
     if case.kind.endswith("_start"):
         return startup.workload(
             f"import torch; a = torch.tensor({startup.MATRIX}, device='{case.device}'); print(a @ a)"
         )
     if case.kind.startswith("smollm2"):
         return None
-    torch.backends.cuda.matmul.allow_tf32 = False
-    torch.backends.cudnn.allow_tf32 = False
+    free_memory()
+    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = case.precision == "tf32"
     torch.backends.cudnn.benchmark = True
     mode.close()
-    mode.enter_context(torch.inference_mode(case.kind not in WITH_GRADIENTS))
-    call = call_for(case, {name: torch.from_numpy(array).to(case.device) for name, array in case.inputs().items()})
+    mode.enter_context(torch.inference_mode(not case.kind.endswith(("_backward", "_step"))))
+    call = call_for(case, {name: tensor_of(array) for name, array in case.inputs().items()}, optimise)
 
     def results() -> list[Array]:
         computed = call()
-        return [tensor.detach().cpu().numpy() for tensor in (computed if isinstance(computed, tuple) else [computed])]
+        tensors = computed if isinstance(computed, tuple) else [computed]
+        return [thinned(tensor.detach()).float().cpu().numpy() for tensor in tensors]
 
     return Workload(call, results, torch.cuda.synchronize) if case.device == "cuda" else Workload(call, results)
 
 
-def call_for(case: Case, inputs: dict[str, torch.Tensor]) -> Call:
-    operands = [inputs.pop(name) for name in sorted(inputs) if name.isdigit()]
+def call_for(case: Case, inputs: dict[str, torch.Tensor], optimise: Optimise) -> Call:
+    if case.kind.startswith(("gpt2", "llama")):
+        from . import pytorch_language  # Only these cases need transformers.
+
+        return pytorch_language.call_for(case, inputs, optimise)
+    operands = [inputs.pop(name).to(case.device) for name in sorted(inputs) if name.isdigit()]
+    inputs.update({name: weight.to(case.device) for name, weight in inputs.items()})
     match case.kind, operands:
-        case "matmul", [a, b]:
-            return lambda: a @ b
-        case "matmul_at_b", [a, b]:
-            return lambda: a.T @ b
-        case "matmul_a_bt", [a, b]:
-            return lambda: a @ b.T
+        case "attention_backward" | "causal_attention_backward", [*qkv, gradient]:
+            return with_backward(optimise(attention(case, [tensor.requires_grad_() for tensor in qkv])), qkv, gradient)
+        case "sgd_step", [batch, labels]:
+            return sgd_step(inputs, batch, labels, optimise)
+        case "resnet50", [images]:
+            # The faster layout, but for f32 on a GPU.
+            plain = case.device == "cuda" and case.precision == "f32"
+            layout = torch.contiguous_format if plain else torch.channels_last
+            model = resnet50(inputs).to(memory_format=layout)
+            run = as_graph if case.device == "cuda" else optimise
+            return run(lambda: model(images.contiguous(memory_format=layout)))
+    return optimise(operation(case, operands))
+
+
+def operation(case: Case, operands: list[torch.Tensor]) -> Call:
+    match case.kind, operands:
+        case kind, [a, b] if kind in TRANSPOSITIONS:
+            left, right = TRANSPOSITIONS[kind]
+            return product(a.T if left else a, b.T if right else b)
         case "add", [a, b]:
             return lambda: a + b
         case "gelu_chain", [a, b]:
@@ -79,18 +110,33 @@ def call_for(case: Case, inputs: dict[str, torch.Tensor]) -> Call:
             return lambda: functional.conv2d(a, b, None, *settings).relu_()
         case "conv_input_grad" | "conv_weight_grad", [a, b, gradient]:
             return convolution_gradient(case, a, b, gradient)
-        case "causal_attention", _:
-            return lambda: functional.scaled_dot_product_attention(*operands, is_causal=True)
-        case "causal_attention_backward", [*qkv, gradient]:
-            return attention_with_backward([tensor.requires_grad_() for tensor in qkv], gradient)
-        case "sgd_step", [a, labels]:
-            return sgd_step(inputs, a, labels)
-        case "resnet50", [images]:
-            # The faster layout on a CPU, and in f32 the slower on a GPU.
-            layout = torch.channels_last if case.device == "cpu" else torch.contiguous_format
-            model = resnet50(inputs).to(memory_format=layout)
-            return lambda: model(images.contiguous(memory_format=layout))
+        case "attention" | "causal_attention", _:
+            return attention(case, operands)
     raise ValueError(f"PyTorch has no counterpart of {case.kind}")
+
+
+def product(a: torch.Tensor, b: torch.Tensor) -> Call:
+    if a.dtype != torch.float8_e4m3fn:
+        return lambda: a @ b
+    a_scale, b_scale = (torch.tensor(scale, device=a.device) for scale in (2.0, 0.5))
+    # It takes the rows of one and the columns of the other, so other layouts pay for a copy.
+    return lambda: torch._scaled_mm(a.contiguous(), b.T.contiguous().T, a_scale, b_scale, out_dtype=torch.bfloat16)
+
+
+def as_graph(call: Call) -> Call:
+    """Replays it as a CUDA graph."""
+    graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
+    torch.cuda.synchronize()
+    with torch.cuda.stream(stream):
+        call()  # cuDNN chooses its algorithms, which it can't during a capture.
+    with torch.cuda.graph(graph, stream=stream):
+        result = call()
+
+    def replay(operands: object = call) -> torch.Tensor:  # The graph doesn't keep what it reads alive.
+        graph.replay()
+        return result
+
+    return replay
 
 
 def convolution_settings(case: Case) -> tuple[int, int, int, int]:
@@ -107,21 +153,29 @@ def convolution_gradient(case: Case, images: torch.Tensor, weight: torch.Tensor,
     return lambda: torch.ops.aten.convolution_backward(gradient, images, weight, None, *settings)[position]
 
 
-def attention_with_backward(qkv: list[torch.Tensor], gradient: torch.Tensor) -> Call:
+def attention(case: Case, qkv: list[torch.Tensor]) -> Call:
+    causal, grouped = case.kind.startswith("causal"), qkv[0].shape != qkv[1].shape
+    return lambda: functional.scaled_dot_product_attention(*qkv, is_causal=causal, enable_gqa=grouped)
+
+
+def with_backward(forward: Call, operands: list[torch.Tensor], gradient: torch.Tensor) -> Call:
     def call() -> tuple[torch.Tensor, ...]:
-        output = functional.scaled_dot_product_attention(*qkv, is_causal=True)
-        return *torch.autograd.grad(output, qkv, gradient), output
+        output = forward()
+        return *torch.autograd.grad(output, operands, gradient), output
 
     return call
 
 
-def sgd_step(weights: dict[str, torch.Tensor], batch: torch.Tensor, labels: torch.Tensor) -> Call:
+def sgd_step(weights: dict[str, torch.Tensor], batch: torch.Tensor, labels: torch.Tensor, optimise: Optimise) -> Call:
     hidden, output = ([nn.Parameter(weights[f"{layer}.{name}"]) for name in ("weight", "bias")] for layer in (0, 1))
     optimizer = torch.optim.SGD(hidden + output, lr=0.01, fused=True)
+    forward = optimise(
+        lambda: functional.cross_entropy(functional.linear(functional.linear(batch, *hidden).relu_(), *output), labels)
+    )
 
     def call() -> tuple[torch.Tensor, ...]:
         optimizer.zero_grad()
-        loss = functional.cross_entropy(functional.linear(functional.linear(batch, *hidden).relu_(), *output), labels)
+        loss = forward()
         loss.backward()
         optimizer.step()
         return loss, hidden[0], output[0]

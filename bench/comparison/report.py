@@ -6,7 +6,15 @@ from .contest import Row
 from .peak import Peak
 from .targets import ANY_OTHER, target_of
 
-FAMILIES = {"Products": ("matmul",), "Convolutions": ("conv",), "Reductions": ("sum", "softmax", "layer_norm")}
+FAMILIES = {
+    "Products": ("matmul",),
+    "Convolutions": ("conv",),
+    "Reductions": ("sum", "softmax", "layer_norm"),
+    "Attention": ("attention", "causal_attention"),
+}
+RATE = {"cpu": "Of the peak", "cuda": "Rate"}
+# On a GPU, memory limits a case with fewer operations than this for each byte.
+LEAST_INTENSITY = 16
 
 
 def table(header: list[str], lines: list[list[str]]) -> str:
@@ -28,44 +36,77 @@ def speed(row: Row, seconds: float) -> str:
 
 def share(row: Row, peak: Peak | None) -> str:
     """Of the limit that the case is closer to."""
-    if not peak:
+    flops, traffic = (row.work.get(name, 0) / row.base_seconds for name in ("flops", "bytes"))
+    if not peak or flops + traffic == 0:
         return ""
-    least, limit = max((row.work.get("flops", 0) / peak.flops, "FMA"), (row.work.get("bytes", 0) / peak.bytes, "read"))
-    return f"{least / row.base_seconds:.0%} {limit}" if least else ""
+    if peak.flops is None:
+        return (
+            f"{traffic / peak.bytes:.0%} of a copy"
+            if flops < LEAST_INTENSITY * traffic
+            else f"{flops / 1e12:.3g} TFLOP/s"
+        )
+    part, limit = max((flops / peak.flops, "FMA"), (traffic / peak.bytes, "read"))
+    return f"{part:.0%} {limit}"
 
 
-def verdict(row: Row) -> str:
-    target = target_of(row)
-    if not (rival := target.rival(row)):
+def verdict(row: Row, device: str, peak: Peak | None) -> str:
+    target = target_of(row, device)
+    if rival := target.rival(row):
+        goal, reached = f"{target.ratio:g} x {rival}", row.ratio(rival)
+    elif peak and not target.peers:
+        goal, reached = f"{target.ratio:.0%} of a copy", row.work["bytes"] / row.base_seconds / peak.bytes
+    else:
         return ""
-    return f"{target.ratio:g} x {rival}: {'met' if row.ratio(rival) >= target.ratio else '**missed**'}"
+    if failed := [peer for peer in target.peers if peer in row.failures]:
+        return f"{goal}: open, as {failed[0]} failed"
+    return f"{goal}: {'met' if reached >= target.ratio else '**missed**'}"
 
 
-def times(rows: list[Row], contenders: list[str], peak: Peak | None, with_targets: bool) -> str:
+def cells(row: Row, contenders: list[str], device: str, peak: Peak | None) -> dict[str, str]:
+    """By heading."""
     base, *peers = contenders
+    line = {"Case": row.case} | dict.fromkeys(row.failures, "**failed**")
+    if row.seconds:
+        line |= {base: speed(row, row.base_seconds), RATE[device]: share(row, peak)}
+        line |= {
+            peer: f"{speed(row, row.seconds[peer])} ({row.ratio(peer):.2f})" for peer in peers if peer in row.seconds
+        }
+        line["Target"] = verdict(row, device, peak)
+    return {heading: line.get(heading, "") for heading in ["Case", base, RATE[device], *peers, "Target"]}
 
-    def cell(row: Row, peer: str) -> str:
-        return f"{speed(row, row.seconds[peer])} ({row.ratio(peer):.2f})" if peer in row.seconds else ""
 
-    def line(row: Row) -> list[str]:
-        ours = [row.case, speed(row, row.base_seconds), share(row, peak)]
-        return [*ours, *(cell(row, peer) for peer in peers), verdict(row) if with_targets else ""]
+def times(rows: list[Row], contenders: list[str], device: str, peak: Peak | None) -> str:
+    lines = [cells(row, contenders, device, peak) for row in rows]
+    return table(list(lines[0]), [list(line.values()) for line in lines])
 
-    return table(["Case", base, "Of the peak", *peers, "Target"], [line(row) for row in rows])
+
+def progress(row: Row, contenders: list[str], device: str, peak: Peak | None) -> str:
+    """All that the report will say of the row, should the run be cut short."""
+    line = cells(row, contenders, device, peak)
+    parts = [f"{heading} {cell}" if heading in contenders else cell for heading, cell in line.items() if cell]
+    return "\n".join([" | ".join(parts), *(f"  {name}: {failure}" for name, failure in row.failures.items())])
 
 
 def notes(rows: list[Row]) -> str:
-    return "\n".join(f"- {peer}, {row.case}: {note}" for row in rows for peer, note in row.notes.items() if note)
-
-
-def families(rows: list[Row]) -> str:
-    """Sums up a sweep, against PyTorch."""
     lines = []
+    for row in rows:
+        failures = {name: "failed: " + failure.partition("\n")[0] for name, failure in row.failures.items()}
+        lines += [f"- {name}, {row.case}: {note}" for name, note in (row.notes | failures).items() if note]
+    return "\n".join(lines)
+
+
+def families(rows: list[Row], device: str) -> str:
+    """Sums up a sweep, against PyTorch."""
+    lines, bar = [], ANY_OTHER[device].ratio
     for family, kinds in FAMILIES.items():
-        if ratios := [row.ratio("PyTorch") for row in rows if row.case.startswith(kinds)]:
-            mean, below = statistics.geometric_mean(ratios), sum(ratio < ANY_OTHER.ratio for ratio in ratios)
-            lines.append([family, str(len(ratios)), f"{mean:.2f}", str(below), f"{min(ratios):.2f}"])
-    return table(["Kind", "Shapes", "Geometric mean of the ratios", f"Below {ANY_OTHER.ratio}", "The least"], lines)
+        members = [row for row in rows if row.case.startswith(kinds)]
+        if ratios := [row.ratio("PyTorch") for row in members if "PyTorch" in row.seconds]:
+            mean, below = statistics.geometric_mean(ratios), sum(ratio < bar for ratio in ratios)
+            failed = len(members) - len(ratios)
+            lines.append(
+                [family, str(len(members)), str(failed or ""), f"{mean:.2f}", str(below), f"{min(ratios):.2f}"]
+            )
+    return table(["Kind", "Shapes", "Failed", "Geometric mean of the ratios", f"Below {bar}", "The least"], lines)
 
 
 def memory(peaks: dict[str, tuple[int, int]]) -> str:
