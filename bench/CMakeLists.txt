@@ -1,6 +1,11 @@
 mind_add_program(mind_compile_time compile_time/main.cpp)
 target_link_libraries(mind_compile_time PRIVATE mind::mind)
 
+if(TARGET example_models)
+  mind_add_program(mind_training training/main.cpp)
+  target_link_libraries(mind_training PRIVATE example_models)
+endif()
+
 find_package(benchmark QUIET)
 if(NOT benchmark_FOUND OR NOT TARGET example_models)
   message(STATUS "Leaving out the benchmarks, which need Google Benchmark and the examples")
