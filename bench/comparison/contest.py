@@ -20,6 +20,8 @@ TURN_SECONDS = 0.04
 LONG_CALL_SECONDS = 5 * TURN_SECONDS
 # Noise doesn't decide against a contender that takes this many times as long as the first, so one turn is enough.
 FAR_BEHIND = 8
+# The call must be long too, and on a GPU this is long.
+SLOW_ON_GPU_SECONDS = 0.002
 # Ends the name of a row that has the time to compile a case and call it once.
 FIRST_CALL = ", first call"
 
@@ -62,7 +64,7 @@ def alternate(turns: dict[str, Callable[[], float]], rules: Rules) -> dict[str, 
     """The medians. The order is reversed in every other round, so that a machine that drifts favours nobody."""
     samples = {name: [turn()] for name, turn in turns.items()}
     base = next(iter(samples.values()))[0]
-    slow = LONG_CALL_SECONDS / 100 if rules.asynchronous else LONG_CALL_SECONDS
+    slow = SLOW_ON_GPU_SECONDS if rules.asynchronous else LONG_CALL_SECONDS
     close = [name for name in turns if samples[name][0] < max(FAR_BEHIND * base, slow)]
     for _ in range(rules.rounds - 1):
         close.reverse()
@@ -80,9 +82,11 @@ def turn(worker: Worker, row: Row, rules: Rules) -> float:
         warm_up: float = worker.ask("time", duration=TURN_SECONDS / 4, group=1)["seconds"]
         if warm_up > LONG_CALL_SECONDS:
             return warm_up
-        group = math.ceil(TURN_SECONDS / warm_up) if rules.asynchronous else 1
-        duration = TURN_SECONDS / 2 if rules.asynchronous else TURN_SECONDS  # One group fills most of a turn.
-        return float(worker.ask("time", duration=duration, group=group)["seconds"])
+        if not rules.asynchronous:
+            return float(worker.ask("time", duration=TURN_SECONDS, group=1)["seconds"])
+        # After a rest a GPU is a tenth faster, until its limit of power lowers the clock. That takes about a turn.
+        settled = worker.ask("time", duration=TURN_SECONDS / 2, group=math.ceil(TURN_SECONDS / warm_up))["seconds"]
+        return float(worker.ask("time", duration=0, group=math.ceil(TURN_SECONDS / settled))["seconds"])
     except ChildProcessError as error:
         row.failures[worker.name] = str(error)
         return math.nan

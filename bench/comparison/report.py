@@ -43,7 +43,7 @@ def share(row: Row, peak: Peak | None) -> str:
         return (
             f"{traffic / peak.bytes:.0%} of a copy"
             if flops < LEAST_INTENSITY * traffic
-            else f"{flops / 1e12:.3g} TFLOP/s"
+            else f"{flops / 1e12:.1f} TFLOP/s"
         )
     part, limit = max((flops / peak.flops, "FMA"), (traffic / peak.bytes, "read"))
     return f"{part:.0%} {limit}"
