@@ -27,7 +27,7 @@ struct Pass {
   UOp (*run)(const UOp& kernel, const Target& target);
 };
 
-constexpr std::array<Pass, 15> lowering{{
+constexpr std::array<Pass, 17> lowering{{
     {"store_bools_as_bytes", store_bools_as_bytes},
     {"serialize_trees", serialize_trees},
     {"peel_loops", peel_loops},
@@ -37,6 +37,8 @@ constexpr std::array<Pass, 15> lowering{{
     {"lower_stages", lower_stages},
     {"transpose_loads", transpose_loads},
     {"hoist_bases", hoist_bases},
+    {"load_early", load_early},
+    {"separate_tails", separate_tails},
     {"coalesce", coalesce},
     {"convert_halves", convert_halves},
     {"legalize", legalize},
@@ -77,6 +79,14 @@ void describe_launch(const UOp& kernel, const Target& target, double work, Gener
     if (mode == Mode::thread_x) result.workgroup[0] = static_cast<int>(extent.bounds().max);
     if (mode == Mode::thread_y) result.workgroup[1] = static_cast<int>(extent.bounds().max);
   }
+}
+
+/// Left alone, an assembler saves registers for threads that a small grid doesn't have, and delays loads to do so.
+int resident_workgroups(const Program& program, int64_t workgroups, const Target& target) {
+  constexpr int64_t few_threads = 1024;
+  const int64_t each = std::max<int64_t>(divide_up(workgroups, target.processors), 1);
+  if (dynamic_bytes(program) > 0) return 1;
+  return each <= few_threads / (program.workgroup[0] * program.workgroup[1]) ? static_cast<int>(each) : 0;
 }
 
 void describe_arguments(const Program& program, Generated& result) {
@@ -181,6 +191,7 @@ Generated generate(const UOp& scheduled, const Transformer& optimized, const Tar
 
   Program program = linearize(kernel);
   program.workgroup = result.workgroup;
+  program.resident = resident_workgroups(program, result.shards.bounds().max, target);
   program.name = result.name = support::text("{}_{:012x}", describe(scheduled), kernel->hash >> 16);
   check_limits(scheduled, program, target);
   result.text = render(program, target);

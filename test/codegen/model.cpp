@@ -188,12 +188,18 @@ class Model {
     words(&instruction) = words(block.results[0]);
   }
 
-  /// Only vectors branch, and they have one thread.
+  /// Only vectors branch for a value, and they have one thread.
   void branch(const Instruction& instruction, const Threads& active) {
-    require(count_ == 1, "the model lacks divergent branches", instruction);
-    const Block& side = instruction.blocks[words(instruction.operands[0])[0] != 0 ? 0 : 1];
-    run(side, active);
-    if (!side.results.empty()) words(&instruction) = words(side.results[0]);
+    std::array<Threads, 2> taking;
+    for (const int thread : active) taking.at(words(instruction.operands[0])[thread] != 0 ? 0 : 1).push_back(thread);
+    for (size_t side = 0; side < taking.size(); ++side) {
+      const Block& block = instruction.blocks[side];
+      if (taking.at(side).empty()) continue;
+      run(block, taking.at(side));
+      if (block.results.empty()) continue;
+      require(count_ == 1, "the model lacks values from divergent branches", instruction);
+      words(&instruction) = words(block.results[0]);
+    }
   }
 
   void shuffle(const Instruction& instruction, const Threads& active) {

@@ -145,6 +145,10 @@ UOp part_of_a_word(const UOp& word, int part, DType dtype) {
 
 UOp coalesce(const UOp& kernel, const Target& target) {
   if (target.vector_bytes > 0) return kernel;
+  if (kernel.sources().size() == 1 && kernel[0].is(Op::If)) {  // a run of one side may stray on the other
+    const UOp& branch = kernel[0];
+    return group({branch.with({branch[0], coalesce(branch[1], target), coalesce(branch[2], target)})});
+  }
   UOpSet reread;
   for (const UOp& version : find_all(kernel, Op::After)) {
     if (version[0].is(Op::Buffer)) reread.insert(version[0]);

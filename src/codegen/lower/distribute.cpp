@@ -3,7 +3,6 @@
 #include "codegen/lower/passes.h"
 #include "uop/build.h"
 #include "uop/loops.h"
-#include "uop/order.h"
 #include "uop/rewrite.h"
 
 namespace mind::codegen {
@@ -51,25 +50,36 @@ UOps shuffle_tree(const UOp& combiner, UOps values, const UOp& thread, const UOp
 
 /// A butterfly through a `row` of workgroup memory. A thread that `speaks` for a `member` puts its value there.
 UOps exchange_tree(const UOp& combiner, const UOps& values, const UOp& row, const UOp& member, const UOp& speaks) {
-  const int64_t count = member.bounds().max + 1, elements = (row.bounds().max + 1) * count;
+  // The padding puts the rows in different banks.
+  const int64_t count = member.bounds().max + 1, pitch = count + count / 32 * 4;
+  const int64_t elements = (row.bounds().max + 1) * pitch;
   std::vector<UOps> all(count);
   for (const UOp& value : values) {
     const DType stored = value.dtype() == bool_ ? u8 : value.dtype();
     const UOp scratch = make(Op::Scratch, stored, {}, Allocation{0, Space::workgroup, elements});
-    const UOp fill = store(scratch, row * count + member, cast(value, stored), speaks);
+    const UOp fill = store(scratch, row * pitch + member, cast(value, stored), speaks);
     const UOp stage = make(Op::Stage, {scratch, group({fill})});
     for (int64_t i = 0; i < count; ++i) {
-      all[i].push_back(cast(load(stage, row * count + i, boolean(true)), value.dtype()));
+      all[i].push_back(cast(load(stage, row * pitch + i, boolean(true)), value.dtype()));
     }
   }
   return butterfly(combiner, all);
 }
 
+/// Across the teams. Each x has a butterfly of its own if the values differ along x, and else the first speaks for all.
+UOps join_down(const UOp& combiner, const UOps& values, const UOp& position, const UOp& kernel) {
+  int64_t width = 1;
+  for (const UOp& counter : find_all(kernel, Op::Range)) {
+    if (counter.as<Axis>().mode != Mode::thread_x) continue;
+    if (depends_on(tuple(values), counter)) return exchange_tree(combiner, values, counter, position, boolean(true));
+    width = extent_of(counter).bounds().max;
+  }
+  return exchange_tree(combiner, values, index(0), position, place(Position::thread_x, width - 1) < 1);
+}
+
 UOps join_threads(const UOp& combiner, const UOps& values, const UOp& position, const UOp& kernel,
                   const Target& target) {
-  if (position.as<Position>().kind == Position::thread_y) {
-    return exchange_tree(combiner, values, index(0), position, place(Position::thread_x, reduce_lanes - 1) < 1);
-  }
+  if (position.as<Position>().kind == Position::thread_y) return join_down(combiner, values, position, kernel);
   const UOp team = team_of(kernel);
   if (target.has_shuffles) return shuffle_tree(combiner, values, position, first_lane(team, position, target));
   return exchange_tree(combiner, values, team, position, boolean(true));

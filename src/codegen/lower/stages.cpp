@@ -76,7 +76,8 @@ UOp lower_stages(const UOp& kernel, const Target&) {
     const Allocation& old = allocation_of(node);
     const UOp scratch = make(Op::Scratch, node.type(), {}, Allocation{id++, old.space, old.elements});
     const UOp fill = substitute(sources[1], {{sources[0], scratch}});
-    return make(Op::After, {scratch, group({fence(node), fill, fence(node)})});
+    const UOp earlier_reads = node.axes().any() ? fence(node) : group({});
+    return make(Op::After, {scratch, group({earlier_reads, fill, fence(node)})});
   }));
 }
 

@@ -123,7 +123,7 @@ double access_cost(const UOp& root, Op op, const UOp& range, int width) {
 }
 
 int64_t stride_of(const UOp& load, const UOp& range) {
-  if (!range || !load.is(Op::Load)) return 0;
+  if (!range || (!load.is(Op::Load) && !load.is(Op::Store))) return 0;
   return simplify(sample(load[1], range, 1) - sample(load[1], range, 0)).bounds().max;
 }
 

@@ -1,11 +1,15 @@
-// Elementwise work and reductions on a GPU: a team of threads for each block of a row that is read along its length,
-// else a thread for each few elements.
+// Elementwise work and reductions on a GPU. Unless teams share the reductions, each thread takes as many neighbouring
+// elements as one access can move, or a square of them where it transposes.
 #include <algorithm>
+#include <bit>
+#include <numeric>
 
 #include "codegen/opt/analysis.h"
+#include "codegen/opt/gpu_teams.h"
 #include "codegen/opt/recipes.h"
+#include "uop/build.h"
 #include "uop/loops.h"
-#include "uop/order.h"
+#include "uop/polynomial.h"
 #include "uop/rewrite.h"
 
 namespace mind::codegen {
@@ -13,102 +17,121 @@ namespace {
 
 using namespace uop;
 
-constexpr int64_t workgroup_threads = 256;
-constexpr int64_t rows_in_a_workgroup = 4;
 constexpr int64_t elements_in_flight = 4;
 constexpr int64_t loads_in_flight = 16;
-constexpr int64_t most_teams = 16;
-/// A larger kernel would take long to compile with a whole block unrolled, and run out of registers.
-constexpr size_t most_nodes_unrolled = 200;
+/// Along a shorter axis, the cache transposes well enough.
+constexpr int64_t shortest_tiled_side = 16;
+/// With runs of 16 bytes, so many threads store a line.
+constexpr int64_t threads_of_a_line = 8;
 
-/// A thread for each lane of the order of summation. A subgroup of 64 holds two such teams, each with a row of its own.
-bool fills_a_team(const UOp& tree) { return extent_of(tree[0]).bounds().max == reduce_lanes; }
-
-bool prefers_teams(const Transformer& transformer, const UOps& trees, int row, const Target& target) {
-  double along_lanes = 0, along_rows = 0;
-  for (const UOp& tree : trees) {
-    if (!fills_a_team(tree)) continue;
-    along_lanes += access_cost(tree, Op::Load, tree[0], 8);
-    along_rows += access_cost(tree, Op::Load, transformer.range(row), 8);
-  }
-  const bool few_rows = transformer.extent(row) < workgroup_threads * target.processors / 8;
-  return along_lanes > 0 && (few_rows || along_lanes < along_rows);
+/// `run`, or less if that leaves processors idle.
+int64_t affordable_run(int64_t run, int64_t elements, const Target& target) {
+  while (run > 1 && elements < run * workgroup_threads * target.processors) run /= 2;
+  return run;
 }
 
-/// Unrolls each innermost sequential fold, so that the loads of several steps are in flight before one is needed.
-void overlap_steps(Transformer& transformer, int64_t steps) {
-  for (const UOp& loop : find_all(transformer.kernel(), Op::Loop)) {
-    const UOps inside = topological_order(loop[2], [&](const UOp& node) { return depends_on(node, loop[0]); });
-    if (axis_of(loop).role == Role::parallel || !loop[3].sources().empty() || std::ranges::any_of(inside, is_binder)) {
-      continue;
-    }
-    const int axis = axis_of(loop).id;
-    const auto step = transformer.attempt(Split{axis, std::min(transformer.extent(axis), steps)});
-    if (step) transformer.bind((*step)[0], Mode::unrolled);
-  }
+void unroll_runs(Transformer& transformer, int axis, int64_t run) {
+  if (run > 1) transformer.attempt(Bind{transformer.split(axis, run), Mode::unrolled});
 }
 
-/// Deals each reduction's blocks to the teams of a workgroup, if all have the same number. Returns that number.
-int64_t spread_blocks(Transformer& transformer, const Target& target) {
-  const UOps inner = innermost_trees(transformer.kernel());
-  UOps outer = find_all(transformer.kernel(), Op::Tree);
-  std::erase_if(outer, [&](const UOp& tree) { return std::ranges::count(inner, tree) > 0; });
-  const auto differs = [&](const UOp& tree) { return extent_of(tree[0]) != extent_of(outer[0][0]); };
-  if (outer.size() != inner.size() || std::ranges::any_of(outer, differs)) return 1;
-  const int64_t blocks = extent_of(outer[0][0]).bounds().max;
-  if (blocks > most_teams || blocks * reduce_lanes > target.most_threads) return 1;
-  for (const UOp& tree : outer) transformer.bind(axis_of(tree).id, Mode::thread_y);
-  return blocks;
-}
-
-/// A thread takes the same elements of a row in each reduction and in the final pass. Once those are unrolled, their
-/// loads and whatever is computed from them are the same nodes, so the row stays in registers.
-void reduce_by_teams(Transformer& transformer, int row, int column, const Target& target) {
-  const bool small = topological_order(transformer.kernel()).size() <= most_nodes_unrolled;
-  const int64_t rounds = small ? reduce_block / reduce_lanes : elements_in_flight;
-  if (const int64_t blocks = spread_blocks(transformer, target); blocks > 1) {
-    const int within = transformer.split(column, reduce_block);
-    transformer.bind(transformer.split(column, blocks), Mode::thread_y);
-    column = within;
-  } else if (transformer.extent(row) >= rows_in_a_workgroup * target.processors) {
-    transformer.bind(transformer.split(row, rows_in_a_workgroup), Mode::thread_y);
-  }
-  transformer.bind(transformer.split(column, reduce_lanes), Mode::thread_x);
-  transformer.bind(transformer.split(column, std::min(transformer.extent(column), rounds)), Mode::unrolled);
-  transformer.attempt(Bind{row, Mode::shard});
-  for (const UOp& tree : innermost_trees(transformer.kernel())) {
-    transformer.bind(axis_of(tree).id, fills_a_team(tree) ? Mode::thread_x : Mode::unrolled);
-  }
-  overlap_steps(transformer, rounds);
-}
-
-/// Each thread takes `each` iterations of the axis, if there are enough, and does their reductions alone.
-void spread_over_threads(Transformer& transformer, int axis, int64_t each, const Target& target) {
-  if (transformer.extent(axis) >= each * workgroup_threads * target.processors) {
-    transformer.attempt(Bind{transformer.split(axis, each), Mode::unrolled});
-  }
+void spread_over_threads(Transformer& transformer, int axis, const Target& target) {
   const int64_t whole_subgroups = divide_up(transformer.extent(axis), target.subgroup_size) * target.subgroup_size;
   transformer.bind(transformer.split(axis, std::min(whole_subgroups, workgroup_threads)), Mode::thread_x);
   transformer.attempt(Bind{axis, Mode::shard});
+}
+
+/// Each thread does whole reductions, for a run of rows if their terms are neighbours.
+void reduce_alone(Transformer& transformer, const RowsAndColumns& axes, const Target& target) {
+  const UOps trees = innermost_trees(transformer.kernel());
+  const bool in_runs = !trees.empty() && axes.columns.empty() && is_small_kernel(transformer.kernel());
+  const int64_t run = in_runs ? run_along(tuple(trees), transformer.range(axes.rows.back()), target) : 1;
+  const int row = transformer.merge(axes.rows);
+  transformer.merge(axes.columns);
+  unroll_runs(transformer, row, affordable_run(run, transformer.extent(row) / 2, target));
+  spread_over_threads(transformer, row, target);
+}
+
+void unroll_reductions(Transformer& transformer, const Target& target) {
   const UOps trees = innermost_trees(transformer.kernel());
   for (const UOp& tree : trees) {
     const int lane = axis_of(tree).id;
     if (transformer.extent(lane) > loads_in_flight) transformer.split(lane, 4);
     transformer.bind(lane, Mode::unrolled);
   }
+  // Where loops are limited, a scatter may need all the unrolling that is affordable to keep to the limit.
+  if (target.most_iterations > 0 && transformer.kernel().contains(Op::After)) return;
   if (trees.empty()) overlap_steps(transformer, loads_in_flight);
+}
+
+/// Another axis than the last, along which a load of the kernel's own size runs through memory.
+std::optional<int> transposed_axis(const Transformer& transformer, const Axes& axes) {
+  for (const UOp& load : find_all(transformer.kernel(), Op::Load)) {
+    const auto stride = [&](int axis) { return stride_of(load, transformer.range(axis)); };
+    const auto moves_with = [&](int axis) { return load[1].axes()[axis]; };
+    if (!std::ranges::all_of(axes, moves_with) || load[1].contains(Op::Load) ||
+        stride(axes.back()) < shortest_tiled_side)
+      continue;
+    const auto found = std::ranges::find(axes, 1, stride);
+    if (found != axes.end()) return *found;
+  }
+  return std::nullopt;
+}
+
+/// A thread loads runs along one axis and stores runs along the other, so the tile turns in its registers.
+bool transpose_in_tiles(Transformer& transformer, Axes axes, const Target& target) {
+  if (axes.size() < 2 || !transposed_axis(transformer, axes)) return false;
+  Transformer trial = transformer;
+  axes = merge_contiguous(trial, axes);
+  const int stored = axes.back(), loaded = transposed_axis(trial, axes).value_or(stored);
+  const int64_t width = trial.extent(stored), height = trial.extent(loaded);
+  if (loaded == stored || std::min(width, height) < shortest_tiled_side || !is_small_kernel(trial.kernel()))
+    return false;
+  const auto run_of = [&](int axis) { return run_along(trial.kernel(), trial.range(axis), target); };
+  const int64_t down = run_of(loaded);
+  const int64_t across = affordable_run(std::gcd(run_of(stored), width), trial.extent(axes) / down, target);
+  const auto threads_for = [](int64_t runs) { return static_cast<int64_t>(std::bit_ceil<uint64_t>(runs)); };
+  const int64_t fewest_across = std::min<int64_t>(threads_of_a_line * run_of(stored) / across, 32);
+  const int64_t rows = std::min(threads_for(divide_up(height, down)), workgroup_threads / fewest_across);
+  const int64_t columns = std::min(threads_for(divide_up(width, across)), workgroup_threads / rows);
+  const Axes runs{trial.split(loaded, down), trial.split(stored, across)};
+  const Axes threads{trial.split(loaded, rows), trial.split(stored, columns)};
+  if (!trial.attempt(Reorder{concatenated({axes, threads, runs})})) return false;
+  for (const int run : runs) trial.bind(run, Mode::unrolled);
+  trial.bind(threads[0], Mode::thread_y);
+  trial.bind(threads[1], Mode::thread_x);
+  trial.attempt(Bind{trial.merge(axes), Mode::shard});
+  transformer = std::move(trial);
+  return true;
+}
+
+/// Whether the rows of each result start at multiples of the run, though they may not end at one.
+bool has_aligned_rows(const Transformer& transformer, int last, int64_t run) {
+  return std::ranges::all_of(find_all(transformer.kernel(), Op::Store),
+                             [&](const UOp& store) { return is_multiple(store[1] - transformer.range(last), run); });
+}
+
+void map_in_runs(Transformer& transformer, const Axes& axes, const Target& target) {
+  const int last = axes.empty() ? -1 : axes.back();
+  const int64_t widest = std::max(run_along(transformer.kernel(), transformer.range(last), target), elements_in_flight);
+  const int64_t run = affordable_run(widest, transformer.extent(axes), target);
+  const bool by_rows = run > 1 && transformer.extent(last) > run && has_aligned_rows(transformer, last, run);
+  if (by_rows) unroll_runs(transformer, last, run);
+  const int element = transformer.merge(axes);
+  if (!by_rows) unroll_runs(transformer, element, run);
+  spread_over_threads(transformer, element, target);
 }
 
 }  // namespace
 
 void gpu_loops(Transformer& transformer, const Target& target) {
-  const auto [rows, columns] = rows_and_columns(transformer.kernel());
-  const int row = transformer.merge(rows), column = transformer.merge(columns);
-  if (prefers_teams(transformer, innermost_trees(transformer.kernel()), row, target)) {
-    reduce_by_teams(transformer, row, column, target);
-  } else {
-    spread_over_threads(transformer, rows.empty() ? column : row, rows.empty() ? elements_in_flight : 1, target);
+  const RowsAndColumns axes = rows_and_columns(transformer.kernel());
+  if (reduce_in_teams(transformer, axes, target)) return;
+  if (!axes.rows.empty()) {
+    reduce_alone(transformer, axes, target);
+  } else if (!transpose_in_tiles(transformer, axes.columns, target)) {
+    map_in_runs(transformer, axes.columns, target);
   }
+  unroll_reductions(transformer, target);
 }
 
 }  // namespace mind::codegen
