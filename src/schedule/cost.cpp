@@ -11,7 +11,7 @@ namespace {
 
 using namespace uop;
 
-constexpr double cost_of_a_byte = 3;
+constexpr double cost_of_a_byte_on_a_cpu = 3, cost_of_a_byte_on_a_gpu = 8;
 constexpr double cost_of_a_launch = 20'000;
 /// Dividing an index, and loading lane by lane.
 constexpr double work_of_a_gather = 30;
@@ -139,8 +139,10 @@ UOpMap<Estimate> estimate(const UOps& order, const UOps& outputs) {
   return estimates;
 }
 
-bool cheaper_to_recompute(const UOp& node, const Estimate& estimate, double evaluations, size_t kernels) {
+bool cheaper_to_recompute(const UOp& node, const Estimate& estimate, double evaluations, size_t kernels,
+                          const Target& target) {
   if (estimate.positional) return true;
+  const double cost_of_a_byte = target.has_workgroups() ? cost_of_a_byte_on_a_gpu : cost_of_a_byte_on_a_cpu;
   // Repeated reads within one kernel are taken to come from cache.
   const double size = size_estimate(node), readers = static_cast<double>(kernels);
   const double reads = estimate.bytes_read * cost_of_a_byte, traffic = size_of(node.dtype()) * cost_of_a_byte;

@@ -1,6 +1,7 @@
 // Whether a value is cheaper to compute again than to keep. Costs are in simple operations on one element.
 #pragma once
 
+#include "uop/target.h"
 #include "uop/uop.h"
 
 namespace mind::schedule {
@@ -22,7 +23,8 @@ struct Estimate {
 uop::UOpMap<Estimate> estimate(const uop::UOps& order, const uop::UOps& outputs);
 
 /// Whether to compute `node` for each of `evaluations` reads from `kernels` kernels, or else once into memory.
-bool cheaper_to_recompute(const uop::UOp& node, const Estimate& estimate, double evaluations, size_t kernels);
+bool cheaper_to_recompute(const uop::UOp& node, const Estimate& estimate, double evaluations, size_t kernels,
+                          const uop::Target& target);
 
 /// The number of elements, with each symbol at its greatest.
 double size_estimate(const uop::UOp& node);

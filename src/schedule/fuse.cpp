@@ -30,6 +30,9 @@ constexpr double tiny = 1024;
 constexpr double widest_broadcast = 16;
 /// Each operand of a product is evaluated about once for every tile of this extent on the other side.
 constexpr double repacking_tile = 256;
+/// A kernel sweeps if it has so many reductions' results that its time goes into reading their terms. It can afford to
+/// compute again, in each team, a few vectors that they share and that take little work.
+constexpr double fewest_swept_rows = 64, most_shared_vectors = 4, most_shared_work = 16;
 /// Here a reduction's counter only has to differ from the kernel's loops, and so does a gathered index.
 constexpr int inner_axis = AxisSet().size() - 1;
 
@@ -61,6 +64,8 @@ struct Draft {
   /// What it writes, and what it would read if nothing more were fused. Kept only where buffers are limited.
   UOpSet arrays = {};
   int reductions = 0;
+  /// The length of its reductions, if it sweeps.
+  double sweep = 0;
   bool contracts = false;
   bool closed = false;
 
@@ -75,6 +80,11 @@ bool costs_nothing(const UOp& node) {
 
 /// These have loops of their own, which nothing else can share.
 bool is_closed(const UOp& node) { return node.is(Op::Scan) || node.is(Op::Scatter) || node.is(Op::Foreign); }
+
+/// Its source takes less memory, and one instruction converts it.
+bool widens(const UOp& node) {
+  return node.is(Op::Cast) && node.dtype() == f32 && (node[0].dtype() == f16 || node[0].dtype() == bf16);
+}
 
 /// The nodes whose kernels write `values`, unless those are empty.
 UOps holders_of(const UOps& values) {
@@ -108,8 +118,12 @@ size_t count_buffers(const UOpSet& arrays) {
 
 class Fuser {
  public:
-  Fuser(UOps holders, const Layouts& layouts, size_t most_buffers)
-      : layouts_(layouts), most_buffers_(most_buffers), order_(data_order(holders)), guards_(order_, holders) {
+  Fuser(UOps holders, const Layouts& layouts, const Target& target)
+      : layouts_(layouts),
+        target_(target),
+        most_buffers_(target.most_buffers),
+        order_(data_order(holders)),
+        guards_(order_, holders) {
     for (const UOp& node : order_) {
       for (const UOp& holder : holders_of(prerequisites(node))) pinned_.insert(holders.emplace_back(holder));
     }
@@ -233,6 +247,21 @@ class Fuser {
            count_buffers(arrays_after(node, read, kept)) > most_buffers_;
   }
 
+  /// Whether the node is part of what a sweeping kernel's rows share, as the norm of a vector is in its product with a
+  /// matrix. Repeating that takes less time than a launch.
+  bool is_shared_in_a_sweep(const UOp& node, const Read& read) const {
+    const Draft& draft = drafts_[read.kernel];
+    const Estimate& estimate = estimates_.at(node);
+    if (!estimate.anchor) {
+      return size_estimate(node) <= most_shared_vectors * draft.sweep && estimate.work <= most_shared_work;
+    }
+    const UOp& anchor = estimate.anchor;
+    return anchor.is(Op::Reduce) && size_estimate(anchor) <= most_shared_vectors &&
+           draft.reductions < most_reductions &&
+           static_cast<double>(anchor[1].shape().back().bounds().max) <= draft.sweep && draft.sweep > 0 &&
+           (axes_of(read) & ~draft.cluster.rows).none();
+  }
+
   bool should_inline(const UOp& node, const std::vector<Read>& reads) const {
     if (node.is(Op::Get)) return true;
     if (is_closed(node) || (node.is(Op::Concat) && node.sources().size() > widest_fused_concat)) return false;
@@ -243,6 +272,8 @@ class Fuser {
     };
     if (!std::ranges::all_of(reads, is_needed)) return false;
     const Estimate& estimate = estimates_.at(node);
+    if (target_.converts_halves && widens(node)) return true;
+    if (std::ranges::all_of(reads, [&](const Read& read) { return is_shared_in_a_sweep(node, read); })) return true;
     if (estimate.anchor) return reads.size() == 1 && has_room_for(estimate.anchor, node, reads[0]);
 
     double evaluations = 0;
@@ -256,7 +287,7 @@ class Fuser {
     // Keeping it would cut the kernel in two, and send to memory a row that is now read from cache.
     const bool within_a_row = kernels == 1 && drafts_[reads[0].kernel].reductions > 0;
     if (within_a_row && evaluations <= most_passes_over_a_row * size_estimate(node)) return true;
-    return reads.size() <= most_copies * kernels && cheaper_to_recompute(node, estimate, evaluations, kernels);
+    return reads.size() <= most_copies * kernels && cheaper_to_recompute(node, estimate, evaluations, kernels, target_);
   }
 
   /// Whether the loops that the read doesn't depend on are inner ones, so that its value moves out of them.
@@ -279,7 +310,8 @@ class Fuser {
     if (is_closed(node) || is_full(node, read, true) || !is_one_to_one(node, read)) return false;
     if (reads.size() > 1 && reads[reads.size() - 2].kernel == read.kernel) return false;
     if (const UOp& anchor = estimates_.at(node).anchor) {
-      return has_room_for(anchor, node, read) && (anchor == node || axes_of(read) == draft.all());
+      return has_room_for(anchor, node, read) &&
+             (anchor == node || axes_of(read) == draft.all() || target_.has_workgroups());
     }
     return axes_of(read) == draft.all() || (draft.reductions > 0 && axes_of(read) == draft.cluster.rows);
   }
@@ -299,6 +331,11 @@ class Fuser {
     Draft& draft = drafts_[writer.kernel];
     draft.cluster.stored.push_back({node, writer.element});
     draft.operands += 1;
+    if (hosted && draft.reductions == 0 && axes_of(writer) != draft.all() && !node.is(Op::Reduce)) {
+      // It is stored once for each row, whether or not its reduction finds room here.
+      draft.cluster.rows = axes_of(writer);
+      ++draft.reductions;
+    }
     draft.arrays = arrays_after(node, writer, true);
     for (const Read& read : reads) {
       if (read.kernel != writer.kernel) draft.deadline = std::min(draft.deadline, drafts_[read.kernel].position);
@@ -318,8 +355,11 @@ class Fuser {
   void push_through(const UOp& node, const Read& read) {
     Draft& draft = drafts_[read.kernel];
     if (node.is(Op::Reduce)) {
-      draft.cluster.rows = axes_of(read);
+      draft.cluster.rows |= axes_of(read);
       ++draft.reductions;
+      if (target_.has_matrix_unit() && size_estimate(node) >= fewest_swept_rows) {
+        draft.sweep = std::max(draft.sweep, static_cast<double>(node[1].shape().back().bounds().max));
+      }
     }
     draft.contracts |= node.is(Op::Contract);
     if (node.is(Op::Foreign)) return;
@@ -354,6 +394,7 @@ class Fuser {
   }
 
   const Layouts& layouts_;
+  const Target& target_;
   /// With 0 none are counted.
   size_t most_buffers_;
   UOps order_;
@@ -374,7 +415,7 @@ const UOp& holder_of(const UOp& output) {
 }
 
 std::vector<Cluster> fuse(const UOps& outputs, const Layouts& layouts, const Target& target) {
-  return Fuser(holders_of(outputs), layouts, target.most_buffers).run();
+  return Fuser(holders_of(outputs), layouts, target).run();
 }
 
 }  // namespace mind::schedule

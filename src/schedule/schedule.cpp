@@ -6,12 +6,15 @@
 #include "schedule/fuse.h"
 #include "schedule/memory.h"
 #include "schedule/operands.h"
+#include "schedule/owners.h"
 #include "schedule/prepare.h"
 #include "schedule/share.h"
+#include "schedule/skinny.h"
 #include "schedule/split.h"
 #include "schedule/tighten.h"
 #include "schedule/trim.h"
 #include "uop/build.h"
+#include "uop/simplify.h"
 #include "uop/verify.h"
 
 namespace mind::schedule {
@@ -26,6 +29,7 @@ Schedule schedule(const Request& request, const Target& target, const Observer& 
   };
   UOp graph = checked("tracing", tuple(request.outputs));
   graph = checked("prepare", prepare(graph));
+  if (target.has_matrix_unit()) graph = checked("skinny_products", simplify(reduce_skinny_products(graph, target)));
   Packing packing = pack_weights(graph, request.weights, target);
   if (packing.graph != graph) graph = checked("pack_weights", packing.graph);
   graph = checked("split_reductions", split_reductions(graph, target));
@@ -36,6 +40,7 @@ Schedule schedule(const Request& request, const Target& target, const Observer& 
   elide_copies(result, request.inputs.size());
   keep_steady_work(result, request.weights);
   plan_in_place(result, request.donations);
+  share_scatters(result, target);
   form_chains(result, target);
   tighten_loops(result, target);
   overwrite_locals(result);

@@ -53,11 +53,14 @@ UOp reduce_blocks_first(const UOp& reduction, int place) {
 
 /// Whether the views that line up the terms have moved the innermost axis away from them.
 bool is_transposed(UOp terms) {
+  const int results = terms.rank() - 1;
   while (terms.is(Op::Reshape) || (is_elementwise(terms.op()) && terms[0].rank() > 0)) terms = terms[0];
-  return terms.is(Op::Permute) && terms.as<Permutation>().axes.back() != terms.rank() - 1;
+  if (!terms.is(Op::Permute)) return false;
+  const std::vector<int>& axes = terms.as<Permutation>().axes;
+  return std::ranges::find(axes, terms.rank() - 1) - axes.begin() < std::min(results, terms.rank() - 1);
 }
 
-/// On a CPU, for reductions whose results are neighbours in memory, and whose terms are not. They stay neighbours.
+/// For reductions whose results are neighbours in memory, and whose terms are not. They stay neighbours.
 UOp split_columns(const UOp& graph, const Target& target) {
   std::optional<Layouts> layouts;
   const auto columns_starve = [&](const UOp& reduction) {
@@ -116,7 +119,7 @@ UOp split_reductions(const UOp& graph, const Target& target) {
          return target.most_buffers > 0 && 2 * std::ssize(m.root.sources()) > target.most_buffers;
        }},
   });
-  return rewrite(target.has_workgroups() ? graph : split_columns(graph, target), rules);
+  return rewrite(split_columns(graph, target), rules);
 }
 
 }  // namespace mind::schedule
