@@ -6,6 +6,10 @@ if(TARGET example_models)
   target_link_libraries(mind_training PRIVATE example_models)
 endif()
 
+mind_add_program(mind_allocation allocation/main.cpp)
+target_include_directories(mind_allocation PRIVATE ../src)
+target_link_libraries(mind_allocation PRIVATE mind::mind)
+
 find_package(benchmark QUIET)
 if(NOT benchmark_FOUND OR NOT TARGET example_models)
   message(STATUS "Leaving out the benchmarks, which need Google Benchmark and the examples")

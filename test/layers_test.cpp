@@ -23,6 +23,7 @@ const std::map<std::string, std::vector<std::string>> layers = {
     {"src/device", {"support/", "uop/target.h", "modules/interface.h"}},
     {"src/jit", {"support/", "uop/", "schedule/", "codegen/", "device/"}},
     {"src/tensor", {"support/", "uop/", "jit/"}},
+    {"bench/allocation", {"device/"}},  // no public call allocates without making a tensor
 };
 /// Every other folder is a client of the public interface.
 const std::vector<std::string> client_prefixes = {"support/"};
@@ -51,10 +52,12 @@ bool may_include(const std::string& folder, const std::string& header) {
 void check_folder(const std::string& folder) {
   for (const auto& entry : fs::recursive_directory_iterator(root() / folder)) {
     if (entry.path().extension() != ".h" && entry.path().extension() != ".cpp") continue;
+    const std::string own = entry.path().parent_path().lexically_relative(root());
+    const std::string& layer = layers.contains(own) ? own : folder;
     std::ifstream file(entry.path());
     for (std::string line; std::getline(file, line);) {
       const auto header = included_by(line);
-      if (header) CHECK_MESSAGE(may_include(folder, *header), entry.path().string(), " includes ", *header);
+      if (header) CHECK_MESSAGE(may_include(layer, *header), entry.path().string(), " includes ", *header);
     }
   }
 }
