@@ -44,7 +44,38 @@ std::string layout(const std::vector<Tensor>& example) {
 
 bool is_alike(const Tensor& a, const Tensor& b) { return a.dtype() == b.dtype() && a.shape() == b.shape(); }
 
+/// Not by way of the default device where that can be helped, as reading from a GPU waits for its kernels.
+Tensor indices_on(const Device& device, const std::vector<int64_t>& indices) {
+  if (device != Device("cpu")) return tensor(indices, {indices.size()}).to(device);
+  const auto kept = std::make_shared<std::vector<int64_t>>(indices);
+  return from_blob(kept->data(), {indices.size()}, {.owner = kept, .immutable = true});
+}
+
+DataLoader::Batch take_examples(const std::vector<Tensor>& tensors, const std::vector<int64_t>& indices) {
+  Tensor chosen;
+  DataLoader::Batch batch;
+  for (const Tensor& whole : tensors) {
+    if (!chosen.defined() || chosen.device() != whole.device()) chosen = indices_on(whole.device(), indices);
+    batch.push_back(take(whole, chosen));
+  }
+  realize(batch);
+  return batch;
+}
+
+std::vector<std::shared_ptr<const void>> settled_values(const std::vector<Tensor>& tensors) {
+  std::vector<std::shared_ptr<const void>> values;
+  for (const Tensor& tensor : tensors) values.push_back(detail::settled_value(tensor));
+  return values;
+}
+
 }  // namespace
+
+/// A batch on its way, and what it is made from.
+struct DataLoader::Prefetched {
+  State state;
+  std::vector<std::shared_ptr<const void>> values;
+  std::function<std::optional<Batch>()> wait;
+};
 
 DataLoader::DataLoader(const DataLoaderOptions& options, int64_t examples)
     : examples_(examples), options_(options), state_{.seed = options.seed} {
@@ -54,16 +85,7 @@ DataLoader::DataLoader(const DataLoaderOptions& options, int64_t examples)
 
 DataLoader::DataLoader(const std::vector<Tensor>& tensors, const DataLoaderOptions& options)
     : DataLoader(options, common_length(tensors)) {
-  fetch_ = [tensors](const std::vector<int64_t>& indices) {
-    realize(tensors);
-    const Tensor chosen = tensor(indices, {indices.size()});
-    Batch batch;
-    for (const Tensor& whole : tensors) {
-      batch.push_back(take(whole, whole.device() == chosen.device() ? chosen : chosen.to(whole.device())));
-    }
-    realize(batch);
-    return batch;
-  };
+  tensors_ = tensors;
 }
 
 /// On the host, so that there is no kernel to compile, wherever the examples come from.
@@ -101,7 +123,6 @@ void DataLoader::set_state(const State& state) {
                      examples_);
   }
   state_ = state;
-  order_.clear();
 }
 
 bool DataLoader::exhausted() const {
@@ -114,16 +135,59 @@ DataLoader::Batch DataLoader::next() {
   detail::require_outside_jit("DataLoader");
   if (size() == 0) fail<Error>("DataLoader: {} examples make no batch of {}", examples_, options_.batch_size);
   if (exhausted()) begin_next_epoch();
-  if (options_.shuffle && order_.empty()) order_ = shuffled(examples_, state_.seed, state_.epoch);
-  std::vector<int64_t> indices(std::min(options_.batch_size, examples_ - state_.position));
-  int64_t position = state_.position;
-  for (int64_t& index : indices) index = options_.shuffle ? order_[position++] : position++;
-  Batch batch = fetch_(indices);
-  for (Tensor& tensor : batch) {
-    if (options_.device && tensor.device() != *options_.device) tensor = tensor.to(*options_.device);
+  realize(tensors_);
+  std::vector<int64_t> indices = indices_at(state_);
+  const int64_t count = std::ssize(indices);
+  std::optional<Batch> batch = take_prefetched();
+  if (!batch) batch = fetcher(std::move(indices))();
+  state_.position += count;
+  prefetch();
+  return std::move(*batch);
+}
+
+std::vector<int64_t> DataLoader::indices_at(const State& state) {
+  if (const State start{state.seed, state.epoch, 0}; options_.shuffle && (order_.empty() || ordered_ != start)) {
+    order_ = shuffled(examples_, state.seed, state.epoch);
+    ordered_ = start;
   }
-  state_.position = position;
-  return batch;
+  std::vector<int64_t> indices(std::min(options_.batch_size, examples_ - state.position));
+  int64_t position = state.position;
+  for (int64_t& index : indices) index = options_.shuffle ? order_[position++] : position++;
+  return indices;
+}
+
+/// It has the tensors' values as they are now, whatever is assigned to them before it runs.
+std::function<DataLoader::Batch()> DataLoader::fetcher(std::vector<int64_t> indices) const {
+  std::vector<Tensor> tensors;
+  for (const Tensor& tensor : tensors_) tensors.push_back(detail::settled_value(tensor) ? tensor.detach() : tensor);
+  return [tensors, fetch = fetch_, device = options_.device, indices = std::move(indices)] {
+    Batch batch = fetch ? fetch(indices) : take_examples(tensors, indices);
+    for (Tensor& tensor : batch) {
+      if (device && tensor.device() != *device) tensor = tensor.to(*device);
+    }
+    return batch;
+  };
+}
+
+std::optional<DataLoader::Batch> DataLoader::take_prefetched() {
+  const std::shared_ptr<const Prefetched> ahead = std::exchange(prefetched_, nullptr);
+  if (!ahead) return {};
+  std::optional<Batch> batch = ahead->wait();
+  // What failed there is done again by the caller, who so gets its error, or its random draws in their order.
+  if (!batch) options_.prefetch = false;
+  return ahead->state == state_ && ahead->values == settled_values(tensors_) ? batch : std::nullopt;
+}
+
+void DataLoader::prefetch() {
+  const auto leaves_the_host = [&](const Tensor& x) {
+    return x.device() == Device("cpu") && options_.device && *options_.device != x.device();
+  };
+  if (!options_.prefetch.value_or(std::ranges::any_of(tensors_, leaves_the_host))) return;
+  std::vector<std::shared_ptr<const void>> values = settled_values(tensors_);
+  if (std::ranges::count(values, nullptr) > 0) return;
+  const State state = exhausted() ? State{state_.seed, state_.epoch + 1, 0} : state_;
+  prefetched_ = std::make_shared<Prefetched>(
+      Prefetched{state, std::move(values), detail::in_background(fetcher(indices_at(state)))});
 }
 
 DataLoader::Iterator DataLoader::begin() {

@@ -95,11 +95,11 @@ UOp unless_faulted(const UOp& wanted, const UOp& old) {
   return change.with({old, where(equal(flag, 0), change[1], -1), change[2]});
 }
 
-void throw_faults() {
+void throw_faults(const device::Device* only) {
   if (current_trace_id() != 0) return;
   for (const FaultFlag& fault : std::vector(thread_state().faults)) {
     UOp& flag = Access::state(fault.flag)->value;  // only this thread has it
-    if (flag == fault.clear) continue;
+    if (flag == fault.clear || (only != nullptr && fault.device != only)) continue;
     const UOp pending = std::exchange(flag, fault.clear);
     compute({pending});
     int64_t code = 0;

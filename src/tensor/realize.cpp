@@ -154,6 +154,19 @@ UOp upload(const void* data, DType dtype, const UOps& shape, device::Device& dev
   return value;
 }
 
+UOp transfer(const UOp& value, device::Device& target) {
+  const UOp source = present(value);
+  const size_t bytes = prepare_download(source);
+  const Cell& cell = cell_of(source);
+  if (cell.number || !cell.device->is_host()) {
+    std::vector<std::byte> staged(bytes);
+    download(source, staged.data());
+    return upload(staged.data(), value.dtype(), value.shape(), target);
+  }
+  throw_faults(cell.device);
+  return upload(reinterpret_cast<const void*>(cell.storage->address()), value.dtype(), value.shape(), target);
+}
+
 void replace_value(TensorState& state, std::shared_ptr<Cell> cell) {
   Cell& old = cell_of(state.value);
   cell->parameter = old.parameter;

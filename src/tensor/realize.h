@@ -20,6 +20,8 @@ size_t prepare_download(const UOp& value);
 void download(const UOp& value, void* destination);
 
 UOp upload(const void* data, DType dtype, const UOps& shape, device::Device& device);
+/// A copy on another device. One from the host does not wait for any GPU's kernels.
+UOp transfer(const UOp& value, device::Device& target);
 
 /// Makes `cell` the tensor's value, without history. A parameter stays one. The caller holds `lock_cells`.
 void replace_value(TensorState& state, std::shared_ptr<Cell> cell);

@@ -112,9 +112,7 @@ Tensor Tensor::to(Device device) const {
   if (&device_of(value) == &target) return clone();
   if (const UOp moved = relocated(value, target)) return result("to", moved, &target);
   if (cell_of(value).trace != 0) throw TraceError("to: a traced function runs on one device; move tensors outside it");
-  std::vector<std::byte> bytes(prepare_download(value));
-  download(value, bytes.data());
-  const UOp copy = upload(bytes.data(), value.dtype(), value.shape(), target);
+  const UOp copy = transfer(value, target);
   if (cell_of(value).tracked && is_grad_enabled()) {
     const auto lock = lock_cells();
     record_transfer(value, copy);

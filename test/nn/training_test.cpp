@@ -1,5 +1,6 @@
 // The loader, checkpoints, and whole runs.
 #include <algorithm>
+#include <thread>
 
 #include "fixtures/fixtures.h"
 #include "support/file.h"
@@ -117,6 +118,64 @@ TEST_CASE("loader: later batches compile nothing") {
   nn::DataLoader own(Squares{6}, {.batch_size = 4});
   epoch_of(own);
   CHECK(runtime.stats().kernels_compiled == compiled);
+}
+
+TEST_CASE("loader: prefetching changes no batch and no state") {
+  const auto make = [](bool prefetch) {
+    return nn::DataLoader(Squares{7}, {.batch_size = 3, .shuffle = true, .seed = 1, .prefetch = prefetch});
+  };
+  nn::DataLoader plain = make(false), ahead = make(true);
+  for (int turn = 0; turn < 12; ++turn) {
+    if (turn == 7) {
+      for (nn::DataLoader* loader : {&plain, &ahead}) loader->set_state({.seed = 4, .epoch = 9, .position = 2});
+    }
+    CHECK(values(ahead.next()[1]) == values(plain.next()[1]));
+    CHECK(ahead.state() == plain.state());
+  }
+  for (int epoch = 0; epoch < 2; ++epoch) CHECK(epoch_of(ahead) == epoch_of(plain));
+}
+
+TEST_CASE("loader: another thread fetches the later batches, once each, unless they draw random numbers or fail") {
+  struct Source {
+    std::function<Tensor(int64_t)> example;
+    int64_t size() const { return 4; }
+    std::vector<Tensor> get(int64_t index) const { return {example(index)}; }
+  };
+  const auto all = [](Source source, bool prefetch) {
+    manual_seed(3);
+    nn::DataLoader loader(std::move(source), {.prefetch = prefetch});
+    std::vector<double> seen;
+    for (int i = 0; i < 4; ++i) seen.insert(seen.end(), {loader.next()[0].item<double>(), rand({}).item<double>()});
+    return seen;
+  };
+  std::vector<bool> is_elsewhere;
+  const auto note_thread = [&, caller = std::this_thread::get_id()](int64_t index) {
+    is_elsewhere.push_back(std::this_thread::get_id() != caller);
+    return tensor({index});
+  };
+  all({note_thread}, true);
+  CHECK(is_elsewhere == std::vector{false, true, true, true, true});
+
+  const Source noisy{[](int64_t index) { return index < 2 ? zeros({}) : rand({}); }};
+  CHECK(all(noisy, true) == all(noisy, false));
+
+  nn::DataLoader broken(Source{[](int64_t index) { return index == 1 ? throw Error("unreadable") : zeros({}); }},
+                        {.prefetch = true});
+  broken.next();
+  CHECK_FAILS(broken.next(), Error, "unreadable");
+  CHECK(broken.state().position == 1);
+}
+
+TEST_CASE("loader: a prefetched batch gives way to a change of its source") {
+  const Tensor data = tensor({1.0F, 2.0F, 3.0F}).to("cpu");
+  std::vector<float> lent{1, 2, 3};
+  const nn::DataLoaderOptions options{.device = zeros({}).device(), .prefetch = true};
+  nn::DataLoader assigned({data}, options), written({from_blob(lent.data(), {3})}, options);
+  for (nn::DataLoader* loader : {&assigned, &written}) CHECK(values(loader->next()[0]) == exactly({1}));
+  data.assign(data * 10);
+  lent[1] = 20;
+  for (nn::DataLoader* loader : {&assigned, &written}) CHECK(values(loader->next()[0]) == exactly({20}));
+  CHECK(values(assigned.next()[0]) == exactly({30}));
 }
 
 TEST_CASE("loader: mistakes are reported") {
