@@ -10,6 +10,7 @@
 #include "jit/kernel_cache.h"
 #include "jit/observer.h"
 #include "jit/source_cache.h"
+#include "jit/stretch.h"
 #include "jit/tuner.h"
 #include "mind/error.h"
 #include "support/float_scope.h"
@@ -38,6 +39,7 @@ struct Argument {
 struct Condition {
   size_t predicate;
   bool holds;
+  bool operator==(const Condition&) const = default;
 };
 
 struct Step {
@@ -48,6 +50,8 @@ struct Step {
   bool copies = false;
   std::vector<Condition> guard = {};
   std::unique_ptr<ForeignCall> foreign = {};
+  /// Of the step that begins one.
+  std::unique_ptr<Stretch> stretch = {};
 };
 
 /// What one run has in hand.
@@ -87,6 +91,7 @@ class CompiledPlan final : public Plan {
     const auto start = std::chrono::steady_clock::now();
     KernelBuild build(backend, cache_options(context.config()));
     UOpMap<size_t> distinct;
+    std::vector<Footprint> footprints(device.properties().records_launches ? schedule_.kernels.size() : 0);
     for (const schedule::Kernel& kernel : std::exchange(schedule_.kernels, {})) {
       if (kernel.body.is(Op::Foreign)) {
         add_step(kernel, data_sources(kernel.body)).foreign =
@@ -100,6 +105,7 @@ class CompiledPlan final : public Plan {
         build.add(source_of(code));
       }
       const Generated& code = *generated_[entry->second];
+      if (!footprints.empty()) footprints[steps_.size()] = footprint_of(schedule_, kernel, code.parameters);
       Step& step = add_step(kernel, code.parameters);
       step.kernel = entry->second;
       step.shards = argument_for(kernel, code.shards);
@@ -111,6 +117,7 @@ class CompiledPlan final : public Plan {
     }
     kernels_ = std::move(built.kernels);
     context.count_compilations(built.compiled);
+    form_stretches(std::move(footprints));
   }
 
   std::vector<StoragePtr> run(Context& context, const Arguments& arguments) const override {
@@ -130,11 +137,20 @@ class CompiledPlan final : public Plan {
     const std::span<uint64_t> words(on_heap.empty() ? on_stack.data() : on_heap.data(), word_count);
     std::fill_n(words.begin(), predicates_.size(), unread);
 
+    bool has_replayed = false;
     for (size_t i = first_step; i < steps_.size(); ++i) {
       if (i <= schedule_.commit) deadline.check();
-      if (is_allowed(steps_[i], frame, words)) launch(steps_[i], frame, words.subspan(predicates_.size()), context);
+      if (is_allowed(steps_[i], frame, words)) {
+        if (try_to_replay(i, frame, context)) {
+          i += steps_[i].stretch->size() - 1;
+          has_replayed = true;
+        } else {
+          launch(steps_[i], frame, words.subspan(predicates_.size()), context);
+        }
+      }
       if (i + 1 == schedule_.steady) kept_->keep(arguments, kept);
     }
+    if (has_replayed) finish(outputs);  // beside a single launch, a fence is too dear
     return outputs;
   }
 
@@ -152,6 +168,22 @@ class CompiledPlan final : public Plan {
       step.guard.push_back({entry->second, holds});
     }
     return step;
+  }
+
+  /// A user's kernel may have effects that no footprint shows, so it is in none. A long plan starts with a short
+  /// stretch, which the device runs while the host updates the next.
+  void form_stretches(std::vector<Footprint> footprints) {
+    constexpr size_t head = 24;
+    for (size_t first = 0, end = 0; first < footprints.size(); first = std::max(end, first + 1)) {
+      std::vector<Stretch::Member> members;
+      const size_t most = first == schedule_.steady && steps_.size() - first > 3 * head ? head : Stretch::most_members;
+      for (end = first; end < steps_.size() && members.size() < most; ++end) {
+        const Step& step = steps_[end];
+        if (step.foreign || step.guard != steps_[first].guard || (end > first && end == schedule_.steady)) break;
+        members.push_back({kernels_[step.kernel].get(), step.argument_count, std::move(footprints[end])});
+      }
+      if (members.size() > 1) steps_[first].stretch = std::make_unique<Stretch>(device_, std::move(members));
+    }
   }
 
   Argument argument_for(int array) const {
@@ -217,14 +249,35 @@ class CompiledPlan final : public Plan {
     });
   }
 
-  void launch(const Step& step, const Frame& frame, std::span<uint64_t> room, Context& context) const {
-    const std::span<uint64_t> slots = room.first(step.argument_count);
+  /// Returns the shards: 0 if the step has nothing to do.
+  int64_t fill(const Step& step, const Frame& frame, std::span<uint64_t> slots) const {
     for (size_t slot = 0; slot < slots.size(); ++slot)
       slots[slot] = value_of(arguments_[step.first_argument + slot], frame);
+    if (step.copies && slots.size() > 1 && slots[0] == slots[1]) return 0;
+    return std::max<int64_t>(static_cast<int64_t>(value_of(step.shards, frame)), 0);
+  }
+
+  /// A graph has no place between its kernels for a clock or a deadline.
+  bool try_to_replay(size_t first, const Frame& frame, Context& context) const {
+    if (!steps_[first].stretch || context.times_launches() || context.config().timeout_ms > 0) return false;
+    const auto fill_member = [&](size_t member, std::span<uint64_t> slots) {
+      return fill(steps_[first + member], frame, slots);
+    };
+    const std::optional<size_t> launched = steps_[first].stretch->launch(std::cref(fill_member));
+    context.count_launches(launched.value_or(0));
+    return launched.has_value();
+  }
+
+  void finish(const std::vector<StoragePtr>& outputs) const {
+    const device::Fence fence = device_.fence();
+    for (const StoragePtr& output : outputs) output->finish_at(fence);
+  }
+
+  void launch(const Step& step, const Frame& frame, std::span<uint64_t> room, Context& context) const {
+    const std::span<uint64_t> slots = room.first(step.argument_count);
+    const device::Launch launch{slots, fill(step, frame, slots), context.config().max_threads};
     if (step.foreign) return step.foreign->launch(slots, frame.arguments.symbols, context);
-    const device::Launch launch{slots, static_cast<int64_t>(value_of(step.shards, frame)),
-                                context.config().max_threads};
-    if (launch.shards <= 0 || (step.copies && slots.size() > 1 && slots[0] == slots[1])) return;
+    if (launch.shards == 0) return;
     const Generated& code = *generated_[step.kernel];
     context.launch(*kernels_[step.kernel], launch, device_, code.name, code.flops, code.bytes);
   }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "device/cuda/driver.h"
+#include "device/launch_graph.h"
 #include "device/registry.h"
 #include "mind/error.h"
 
@@ -79,6 +80,36 @@ TEST_CASE("cuda: a kernel runs from any thread, and after errors") {
   CHECK_THROWS_WITH_AS(gpu->backend("ptx", "").compile(broken), doctest::Contains("no_such_instruction"), CompileError);
   CHECK_THROWS_AS(gpu->allocate(size_t{1} << 50), LimitError);
   std::jthread([&] { CHECK(counts_up(*gpu)); });
+}
+
+TEST_CASE("cuda: a graph takes new arguments and grids while its earlier launches are still to run") {
+  Device* gpu = find_gpu();
+  if (gpu == nullptr) return;
+  const Backend& backend = gpu->backend("ptx", "");
+  const auto kernel = backend.load(count_up, backend.compile(count_up));
+  constexpr uint32_t rows = 200, width = 32;
+  std::vector<uint32_t> values(rows * width, 7), expected = values;
+  const size_t bytes = values.size() * sizeof values[0];
+  const Address memory = gpu->allocate(bytes);
+  gpu->upload(memory, values.data(), bytes);
+
+  // The second node writes over the start of what the first wrote.
+  std::array<uint64_t, 2> first{0, memory}, second = first;
+  const auto graph =
+      gpu->record(std::vector<LaunchNode>{{kernel.get(), {first, 1}, {}}, {kernel.get(), {second, 1}, {0}}});
+  REQUIRE(graph);
+  for (uint32_t row = 0; row < rows; ++row) {
+    const uint32_t shards = 1 + row % 4;
+    first = {row, memory + row * width * sizeof values[0]};
+    second = {1000 + row, first[1]};
+    graph->update(0, {first, shards});
+    graph->update(1, {second, 1});
+    graph->launch();
+    for (uint32_t i = 0; i < 8 * shards; ++i) expected[row * width + i] = (i < 8 ? 1000 : 0) + row + i;
+  }
+  gpu->download(values.data(), memory, bytes);
+  gpu->release(memory, bytes);
+  CHECK(values == expected);
 }
 
 TEST_CASE("cuda: the host's own context stays current") {

@@ -5,11 +5,36 @@
 #include <thread>
 
 #include "device/hip/rocm.h"
+#include "doubles/hip_counts.h"
 #include "support/file.h"
 #include "tensor/checks.h"
 
 using namespace mind;
 using namespace checks;
+
+namespace {
+
+HipCounts& hip_counts() { return *device::hip::driver().library.function<HipCounts*()>("hip_counts")(); }
+
+uint64_t rise_of(uint64_t HipCounts::* count, const std::function<void()>& work) {
+  const uint64_t before = hip_counts().*count;
+  work();
+  return hip_counts().*count - before;
+}
+
+/// A kernel for each weight.
+Tensor through(const std::vector<Tensor>& weights, Tensor x) {
+  for (const Tensor& weight : weights) x = matmul(x, weight);
+  return x;
+}
+
+std::vector<Tensor> square_weights(int count) {
+  std::vector<Tensor> weights;
+  for (int i = 0; i < count; ++i) weights.push_back(sample_f32({16, 16}, i));
+  return weights;
+}
+
+}  // namespace
 
 TEST_SUITE("hip double" * doctest::skip()) {
   TEST_CASE("hip: both GPUs are listed") {
@@ -74,6 +99,65 @@ TEST_SUITE("hip double" * doctest::skip()) {
     }
     const Kernel empty = Kernel::hip("empty", "__global__ void empty(float*) {}");
     CHECK_FAILS(empty({y}, {{1 << 22}, {1024}})[0].realize(), LimitError, "too large");
+  }
+
+  TEST_CASE("hip: a replay is one graph, in which only the nodes with new arguments are updated") {
+    const std::vector<Tensor> weights = square_weights(6);
+    const auto deep = jit([&](const Tensor& x) { return through(weights, x); });
+    const Tensor a = sample_f32({16, 16}, 7), b = sample_f32({16, 16}, 8);
+    CHECK(rise_of(&HipCounts::launches, [&] { deep(a); }) == 6);
+    CHECK(rise_of(&HipCounts::graphs, [&] { deep(a); }) == 1);
+    CHECK((hip_counts().nodes == 6 && hip_counts().depth == 6));
+    CHECK(rise_of(&HipCounts::launches, [&] { deep(a); }) == 0);
+    CHECK(rise_of(&HipCounts::graph_launches, [&] { deep(a); }) == 1);
+    CHECK(launches_of([&] { deep(a); }) == 6);
+    CHECK(rise_of(&HipCounts::updates, [&] { deep(a); }) == 0);
+    CHECK(rise_of(&HipCounts::updates, [&] { deep(b); }) == 1);
+    const Tensor held = deep(b);
+    CHECK(rise_of(&HipCounts::updates, [&] { deep(b); }) == 1);
+    CHECK(rise_of(&HipCounts::allocations, [&] { deep(a); }) == 0);
+    CHECK(values(held) == values(through(weights, b)));
+  }
+
+  TEST_CASE("hip: independent kernels have no edge between them") {
+    const std::vector<Tensor> w = square_weights(4);
+    const auto both =
+        jit([&](const Tensor& x, const Tensor& y) { return std::pair(matmul(x, w[0]), matmul(y, w[1])); });
+    for (int i = 0; i < 2; ++i) both(w[2], w[3]);
+    CHECK((hip_counts().nodes == 2 && hip_counts().depth == 1));
+  }
+
+  TEST_CASE("hip: kernels are launched singly for a profile, under a timeout, and where graphs are refused") {
+    const auto check_under = [](const RuntimeConfig& config) {
+      const Runtime runtime(config);
+      const std::vector<Tensor> weights = square_weights(3);
+      const auto deep = jit([&](const Tensor& x) { return through(weights, x); });
+      for (int i = 0; i < 4; ++i) CHECK(rise_of(&HipCounts::launches, [&] { deep(weights[0]); }) == 3);
+      CHECK(values(deep(weights[1])) == values(through(weights, weights[1])));
+    };
+    check_under({.profile = true});
+    check_under({.timeout_ms = 1'000'000});
+    hip_counts().refuses_graphs = true;
+    check_under({});
+    hip_counts().refuses_graphs = false;
+  }
+
+  TEST_CASE("hip: an upload waits for no kernel, and a read only for those that made its value") {
+    const std::vector<Tensor> weights = square_weights(3);
+    const auto deep = jit([&](const Tensor& x) { return through(weights, x); });
+    const Values expected = values(deep(weights[0]));
+    deep(weights[0]);
+    const Tensor on_host = sample_f32({1 << 18}, 1).to("cpu");
+    synchronize();
+    const Tensor third = deep(weights[0]), fourth = deep(weights[1]);
+    Tensor moved;
+    CHECK(rise_of(&HipCounts::kernels_run, [&] { (void)tensor({1.0F}); }) == 0);
+    const auto move = [&] {
+      CHECK(rise_of(&HipCounts::uploads_beside_kernels, [&] { moved = on_host.to("hip"); }) == 1);
+    };
+    CHECK(rise_of(&HipCounts::kernels_run, move) == 0);
+    CHECK(rise_of(&HipCounts::kernels_run, [&] { CHECK(values(third) == expected); }) == 3);
+    CHECK(values(moved) == values(on_host));
   }
 
   TEST_CASE("hip: DLPack lends memory as ROCm's") {

@@ -1,6 +1,7 @@
 // A stand-in for ROCm's libamdhip64 with two GPUs, whose kernels run on the host. It is built against ROCm's header, so
 // the numbers and layouts that MIND declares for itself are checked. It is as strict as the real one may be: work waits
-// in its stream until something waits for it, and each handle and block belongs to one device.
+// in its stream until something waits for it, a graph runs its nodes as far out of order as its edges allow, and each
+// handle and block belongs to one device.
 #include <dlfcn.h>
 #include <hip/hip_runtime_api.h>
 
@@ -9,6 +10,7 @@
 #include <chrono>
 #include <cstdio>
 #include <cstring>
+#include <deque>
 #include <functional>
 #include <map>
 #include <memory>
@@ -18,17 +20,26 @@
 #include <utility>
 #include <vector>
 
+#include "hip_counts.h"
 #include "hip_module.h"
 
 // NOLINTBEGIN(readability-identifier-naming, readability-inconsistent-declaration-parameter-name): ROCm's names
 
 struct ihipStream_t {
   int device;
-  std::vector<std::function<void()>> waiting = {};
+  std::deque<std::function<void()>> waiting = {};
+  uint64_t finished = 0;
+  bool has_had_kernels = false;
+
+  uint64_t end() const { return finished + waiting.size(); }
+  void run_until(uint64_t position) {
+    for (; finished < position; ++finished, waiting.pop_front()) waiting.front()();
+  }
 };
 struct ihipEvent_t {
   using Time = std::optional<std::chrono::steady_clock::time_point>;
   hipStream_t stream = nullptr;
+  uint64_t position = 0;
   /// Shared with the stream, as an event may be destroyed before it is reached.
   std::shared_ptr<Time> reached = std::make_shared<Time>();
 };
@@ -40,6 +51,16 @@ struct ihipModule_t {
   void* library;
   ihipModuleSymbol_t function;
 };
+struct hipGraphNode {
+  size_t position;
+  std::vector<size_t> after;
+  uint64_t depth;
+  std::function<void()> run;
+};
+struct ihipGraph {
+  std::deque<hipGraphNode> nodes;
+};
+struct hipGraphExec : ihipGraph {};
 
 namespace {
 
@@ -52,7 +73,10 @@ struct Model {
 constexpr std::array<Model, 2> models{{{"Double of an Instinct", "gfx90a:sramecc+:xnack-", 2, 64, size_t{4} << 30},
                                        {"Double of a Radeon", "gfx1030", 1, 32, 64 << 20}}};
 
+constexpr int pinned = -1;
+
 struct Block {
+  /// Or `pinned`.
   int device;
   size_t bytes;
 };
@@ -61,19 +85,20 @@ struct State {
   std::mutex mutex;
   std::map<uintptr_t, Block> blocks;
   std::array<size_t, models.size()> used = {};
+  HipCounts counts;
 };
 State& state = *new State;
 thread_local int current = 0;
 
 bool exists(int device) { return device >= 0 && std::cmp_less(device, models.size()); }
 
-bool is_on_device(const void* pointer, size_t bytes) {
+bool is_in(int device, const void* pointer, size_t bytes) {
   const auto address = reinterpret_cast<uintptr_t>(pointer);
   const std::lock_guard lock(state.mutex);
   auto block = state.blocks.upper_bound(address);
   if (block == state.blocks.begin()) return false;
   --block;
-  return block->second.device == current && address + bytes <= block->first + block->second.bytes;
+  return block->second.device == device && address + bytes <= block->first + block->second.bytes;
 }
 
 hipError_t enqueue(hipStream_t stream, std::function<void()> work) {
@@ -85,6 +110,52 @@ hipError_t enqueue(hipStream_t stream, std::function<void()> work) {
 
 hipError_t enqueue_copy(bool valid, void* to, const void* from, size_t bytes, hipStream_t stream) {
   return valid ? enqueue(stream, [=] { std::memcpy(to, from, bytes); }) : hipErrorInvalidValue;
+}
+
+void count(uint64_t HipCounts::* what) {
+  const std::lock_guard lock(state.mutex);
+  ++(state.counts.*what);
+}
+
+hipError_t enqueue_kernels(uint64_t HipCounts::* kind, hipStream_t stream, std::function<void()> work) {
+  count(kind);
+  stream->has_had_kernels = true;
+  return enqueue(stream, std::move(work));
+}
+
+/// Copies the arguments.
+hipError_t bind_kernel(const hipKernelNodeParams& launch, std::function<void()>& run) {
+  const auto* function = static_cast<hipFunction_t>(launch.func);
+  const dim3 &workgroups = launch.gridDim, &threads = launch.blockDim;
+  if (function->device != current) return hipErrorInvalidHandle;
+  const uint64_t size = uint64_t{threads.x} * threads.y * threads.z;
+  if (size == 0 || size > 1024 || std::min({workgroups.x, workgroups.y, workgroups.z}) == 0)
+    return hipErrorInvalidValue;
+  if (launch.sharedMemBytes > 64 << 10 || launch.extra != nullptr) return hipErrorInvalidValue;
+  const HipKernel& kernel = *function->kernel;
+  std::vector<uint64_t> arguments(kernel.parameter_count);
+  for (size_t i = 0; i < arguments.size(); ++i)
+    std::memcpy(&arguments[i], launch.kernelParams[i], kernel.parameter_bytes[i]);
+  const HipGrid grid{
+      {workgroups.x, workgroups.y, workgroups.z}, {threads.x, threads.y, threads.z}, models.at(current).wavefront_size};
+  run = [=, &kernel] {
+    run_grid(kernel, grid, arguments.data());
+    ++state.counts.kernels_run;
+  };
+  return hipSuccess;
+}
+
+/// Always the last node that is ready.
+void run_nodes(const std::deque<hipGraphNode>& nodes) {
+  std::vector<bool> has_run(nodes.size());
+  const auto is_ready = [&](const hipGraphNode& node) {
+    return !has_run[node.position] && std::ranges::all_of(node.after, [&](size_t other) { return has_run[other]; });
+  };
+  for (size_t turn = 0; turn < nodes.size(); ++turn) {
+    const hipGraphNode& node = *std::find_if(nodes.rbegin(), nodes.rend(), is_ready);
+    node.run();
+    has_run[node.position] = true;
+  }
 }
 
 template <class Result, class Value>
@@ -105,6 +176,8 @@ Source source_of(hipError_t (*)(hipDeviceptr_t, Source, size_t, hipStream_t));
 using HostSource = decltype(source_of(hipMemcpyHtoDAsync));
 
 }  // namespace
+
+extern "C" HipCounts* hip_counts() { return &state.counts; }
 
 hipError_t hipInit(unsigned /*flags*/) { return hipSuccess; }
 hipError_t hipRuntimeGetVersion(int* version) { return give(version, HIP_VERSION); }
@@ -152,7 +225,16 @@ hipError_t hipMalloc(void** block, size_t bytes) {
   if (bytes > models.at(current).memory_bytes - state.used.at(current)) return hipErrorOutOfMemory;
   if (posix_memalign(block, 256, bytes) != 0) return hipErrorOutOfMemory;
   state.used.at(current) += bytes;
+  ++state.counts.allocations;
   state.blocks[reinterpret_cast<uintptr_t>(*block)] = {current, bytes};
+  return hipSuccess;
+}
+
+hipError_t hipHostMalloc(void** block, size_t bytes, unsigned flags) {
+  if (flags != hipHostMallocDefault) return hipErrorInvalidValue;
+  if (posix_memalign(block, 256, bytes) != 0) return hipErrorOutOfMemory;
+  const std::lock_guard lock(state.mutex);
+  state.blocks[reinterpret_cast<uintptr_t>(*block)] = {pinned, bytes};
   return hipSuccess;
 }
 
@@ -166,13 +248,14 @@ hipError_t hipFree(void* pointer) {
 }
 
 hipError_t hipMemcpyHtoDAsync(hipDeviceptr_t to, HostSource from, size_t bytes, hipStream_t stream) {
-  return enqueue_copy(is_on_device(to, bytes), to, from, bytes, stream);
+  if (!stream->has_had_kernels) count(&HipCounts::uploads_beside_kernels);
+  return enqueue_copy(is_in(current, to, bytes) && is_in(pinned, from, bytes), to, from, bytes, stream);
 }
 hipError_t hipMemcpyDtoHAsync(void* to, hipDeviceptr_t from, size_t bytes, hipStream_t stream) {
-  return enqueue_copy(is_on_device(from, bytes), to, from, bytes, stream);
+  return enqueue_copy(is_in(pinned, to, bytes) && is_in(current, from, bytes), to, from, bytes, stream);
 }
 hipError_t hipMemcpyDtoDAsync(hipDeviceptr_t to, hipDeviceptr_t from, size_t bytes, hipStream_t stream) {
-  return enqueue_copy(is_on_device(to, bytes) && is_on_device(from, bytes), to, from, bytes, stream);
+  return enqueue_copy(is_in(current, to, bytes) && is_in(current, from, bytes), to, from, bytes, stream);
 }
 
 hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned flags) {
@@ -181,18 +264,35 @@ hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned flags) {
 
 hipError_t hipStreamSynchronize(hipStream_t stream) {
   const std::lock_guard lock(state.mutex);
-  for (const auto& work : std::exchange(stream->waiting, {})) work();
+  stream->run_until(stream->end());
   return hipSuccess;
 }
 
+hipError_t hipStreamWaitEvent(hipStream_t stream, hipEvent_t event, unsigned /*flags*/) {
+  return enqueue(stream, [other = event->stream, position = event->position] { other->run_until(position); });
+}
+
 hipError_t hipEventCreateWithFlags(hipEvent_t* event, unsigned flags) {
-  return flags == hipEventDefault ? give(event, new ihipEvent_t) : hipErrorInvalidValue;
+  return flags == hipEventDefault || flags == hipEventDisableTiming ? give(event, new ihipEvent_t)
+                                                                    : hipErrorInvalidValue;
 }
 hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream) {
+  const hipError_t result =
+      enqueue(stream, [reached = event->reached] { *reached = std::chrono::steady_clock::now(); });
+  const std::lock_guard lock(state.mutex);
   event->stream = stream;
-  return enqueue(stream, [reached = event->reached] { *reached = std::chrono::steady_clock::now(); });
+  event->position = stream->end();
+  return result;
 }
-hipError_t hipEventSynchronize(hipEvent_t event) { return hipStreamSynchronize(event->stream); }
+hipError_t hipEventQuery(hipEvent_t event) {
+  const std::lock_guard lock(state.mutex);
+  return event->stream == nullptr || event->stream->finished >= event->position ? hipSuccess : hipErrorNotReady;
+}
+hipError_t hipEventSynchronize(hipEvent_t event) {
+  const std::lock_guard lock(state.mutex);
+  event->stream->run_until(event->position);
+  return hipSuccess;
+}
 hipError_t hipEventElapsedTime(float* milliseconds, hipEvent_t start, hipEvent_t stop) {
   if (!*start->reached || !*stop->reached) return hipErrorNotReady;
   return give(milliseconds, std::chrono::duration<float, std::milli>(**stop->reached - **start->reached).count());
@@ -216,15 +316,45 @@ hipError_t hipModuleUnload(hipModule_t module) {
 hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                                  unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
                                  hipStream_t stream, void** parameters, void** extra) {
-  if (function->device != current) return hipErrorInvalidHandle;
-  const uint64_t threads = uint64_t{block_x} * block_y * block_z;
-  if (threads == 0 || threads > 1024 || std::min({grid_x, grid_y, grid_z}) == 0) return hipErrorInvalidValue;
-  if (shared_bytes > 64 << 10 || extra != nullptr) return hipErrorInvalidValue;
-  const HipKernel& kernel = *function->kernel;
-  std::vector<uint64_t> arguments(kernel.parameter_count);
-  for (size_t i = 0; i < arguments.size(); ++i) std::memcpy(&arguments[i], parameters[i], kernel.parameter_bytes[i]);
-  const HipGrid grid{{grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, models.at(current).wavefront_size};
-  return enqueue(stream, [=, &kernel] { run_grid(kernel, grid, arguments.data()); });
+  const hipKernelNodeParams launch{{block_x, block_y, block_z}, extra,      function,
+                                   {grid_x, grid_y, grid_z},    parameters, shared_bytes};
+  std::function<void()> run;
+  const hipError_t result = bind_kernel(launch, run);
+  return result == hipSuccess ? enqueue_kernels(&HipCounts::launches, stream, run) : result;
+}
+
+hipError_t hipGraphCreate(hipGraph_t* graph, unsigned /*flags*/) { return give(graph, new ihipGraph); }
+hipError_t hipGraphDestroy(hipGraph_t graph) { return destroy(graph); }
+hipError_t hipGraphExecDestroy(hipGraphExec_t executable) { return destroy(executable); }
+
+hipError_t hipGraphAddKernelNode(hipGraphNode_t* added, hipGraph_t graph, const hipGraphNode_t* after, size_t count,
+                                 const hipKernelNodeParams* launch) {
+  if (state.counts.refuses_graphs) return hipErrorInvalidDeviceFunction;
+  hipGraphNode node{graph->nodes.size(), {}, 1, {}};
+  for (size_t i = 0; i < count; ++i) {
+    node.after.push_back(after[i]->position);
+    node.depth = std::max(node.depth, after[i]->depth + 1);
+  }
+  const hipError_t result = bind_kernel(*launch, node.run);
+  return result == hipSuccess ? give(added, &graph->nodes.emplace_back(node)) : result;
+}
+
+hipError_t hipGraphInstantiateWithFlags(hipGraphExec_t* executable, hipGraph_t graph, unsigned long long /*flags*/) {
+  const std::lock_guard lock(state.mutex);
+  ++state.counts.graphs;
+  state.counts.nodes = graph->nodes.size();
+  state.counts.depth = std::ranges::max(graph->nodes, {}, &hipGraphNode::depth).depth;
+  return give(executable, new hipGraphExec{*graph});
+}
+
+hipError_t hipGraphExecKernelNodeSetParams(hipGraphExec_t executable, hipGraphNode_t node,
+                                           const hipKernelNodeParams* launch) {
+  count(&HipCounts::updates);
+  return bind_kernel(*launch, executable->nodes.at(node->position).run);
+}
+
+hipError_t hipGraphLaunch(hipGraphExec_t executable, hipStream_t stream) {
+  return enqueue_kernels(&HipCounts::graph_launches, stream, [nodes = executable->nodes] { run_nodes(nodes); });
 }
 
 // NOLINTEND(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)

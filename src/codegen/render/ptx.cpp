@@ -37,6 +37,7 @@ class PtxRenderer {
   PtxRenderer(const Program& program, const Target& target) : program_(program), target_(target) {}
 
   std::string render() {
+    if (std::stoi(target_.architecture.substr(3)) >= 90) await_earlier_kernels();
     write(program_.body);
     std::vector<std::string> parameters;
     for (size_t slot = 0; slot < program_.parameters.size(); ++slot) {
@@ -97,6 +98,13 @@ class PtxRenderer {
     return result;
   }
   std::string copy(DType dtype, const std::string& value) { return compute(dtype, "mov." + untyped(dtype), {value}); }
+
+  /// Lets the device start this kernel while those before it wind down. The assembler would move non-coherent loads
+  /// above the wait, but cannot move them above an exit that depends on a later reading of the clock.
+  void await_earlier_kernels() {
+    line("griddepcontrol.wait");
+    line(text("@{} ret.uni", compute(bool_, "setp.eq.s64", {copy(i64, "%clock64"), "-1"})));
+  }
 
   std::string narrowed(DType dtype, const std::string& value) {
     if (dtype == bool_ || size_of(dtype) >= 4) return value;

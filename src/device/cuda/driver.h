@@ -20,6 +20,9 @@ struct Driver final : gpu::Driver {
   std::optional<gpu::ContextHandle> make_current(gpu::ContextHandle context) const override;
   void allow_shared_bytes(gpu::Function function, int bytes) const override;
   gpu::TileMap encode(const uop::TileBox& box, std::span<const uint64_t> slots) const override;
+  bool may_start_early(const Source& source) const override;
+  void launch_early(const gpu::Invocation& invocation, gpu::Stream stream) const override;
+  void add_early_edge(gpu::Graph graph, gpu::GraphNode from, gpu::GraphNode to) const override;
 
   Call<gpu::Function, int, int> set_function_attribute{this, "cuFuncSetAttribute"};
   Call<gpu::Result, const char**> error_name{this, "cuGetErrorName"};

@@ -41,6 +41,14 @@ void Driver::require_usable() const {
   fail<DeviceError>("{} cannot be used after fork, as the parent had used it; fork first, or use exec", name_of(api));
 }
 
+Address Driver::try_to_allocate(size_t bytes) const {
+  Address address = 0;
+  const Result result = allocate.unchecked(&address, bytes);
+  if (result == Result::out_of_memory) return 0;
+  allocate.check(result);
+  return address;
+}
+
 void Driver::allow_shared_bytes(Function /*function*/, int /*bytes*/) const {}
 
 TileMap Driver::encode(const uop::TileBox& /*box*/, std::span<const uint64_t> /*slots*/) const {

@@ -13,18 +13,37 @@ namespace mind::device::gpu {
 enum class Api : uint8_t { cuda, hip };
 
 /// Both number these alike.
-enum class Result : int { success = 0, out_of_memory = 2, shut_down = 4, no_device = 100, invalid_device = 101 };
-constexpr unsigned non_blocking_stream = 1;
+enum class Result : int {
+  success = 0,
+  out_of_memory = 2,
+  shut_down = 4,
+  unknown_function = 98,
+  no_device = 100,
+  invalid_device = 101
+};
+constexpr unsigned non_blocking_stream = 1, untimed_event = 2;
 
 using Stream = struct OpaqueStream*;
 using Event = struct OpaqueEvent*;
 using Module = struct OpaqueModule*;
 using Function = struct OpaqueFunction*;
+using Graph = struct OpaqueGraph*;
+using GraphNode = struct OpaqueGraphNode*;
+using Executable = struct OpaqueExecutable*;
 /// What a thread makes current to work with one GPU: CUDA's context, or HIP's device number.
 using ContextHandle = uintptr_t;
 
 struct alignas(64) TileMap {
   std::array<uint64_t, 16> opaque;
+};
+
+/// A kernel with its arguments, laid out as CUDA describes a node of a graph.
+struct Invocation {
+  Function function;
+  std::array<unsigned, 3> workgroups, threads;
+  unsigned shared_bytes;
+  void** parameters;
+  void** extra = nullptr;
 };
 
 class Driver {
@@ -57,6 +76,8 @@ class Driver {
   void start() const;
   /// Throws DeviceError in a process that was forked after `start`, where the driver would hang.
   void require_usable() const;
+  /// Gives 0 when memory has run out.
+  Address try_to_allocate(size_t bytes) const;
 
   virtual std::string describe(Result result) const = 0;
   /// The one that other libraries in the process share.
@@ -66,6 +87,11 @@ class Driver {
   /// Only for targets that have those features. `slots` are as Source describes them.
   virtual void allow_shared_bytes(Function function, int bytes) const;
   virtual TileMap encode(const uop::TileBox& box, std::span<const uint64_t> slots) const;
+  /// Whether the kernel waits by itself for those before it, and the driver can then start it while they still run.
+  virtual bool may_start_early(const Source& /*source*/) const { return false; }
+  /// Only for such kernels.
+  virtual void launch_early(const Invocation& /*invocation*/, Stream /*stream*/) const {}
+  virtual void add_early_edge(Graph /*graph*/, GraphNode /*from*/, GraphNode /*to*/) const {}
 
   const Api api;
   const support::Library library;
@@ -80,14 +106,17 @@ class Driver {
 
   Call<Address*, size_t> allocate{this, "cuMemAlloc_v2", "hipMalloc"};
   Call<Address> free{this, "cuMemFree_v2", "hipFree"};
+  Call<std::byte**, size_t, unsigned> allocate_pinned{this, "cuMemHostAlloc", "hipHostMalloc"};
   Call<Address, const void*, size_t, Stream> upload{this, "cuMemcpyHtoDAsync_v2", "hipMemcpyHtoDAsync"};
   Call<void*, Address, size_t, Stream> download{this, "cuMemcpyDtoHAsync_v2", "hipMemcpyDtoHAsync"};
   Call<Address, Address, size_t, Stream> copy{this, "cuMemcpyDtoDAsync_v2", "hipMemcpyDtoDAsync"};
 
   Call<Stream*, unsigned> create_stream{this, "cuStreamCreate", "hipStreamCreateWithFlags"};
   Call<Stream> wait_for_stream{this, "cuStreamSynchronize", "hipStreamSynchronize"};
+  Call<Stream, Event, unsigned> hold_stream{this, "cuStreamWaitEvent", "hipStreamWaitEvent"};
   Call<Event*, unsigned> create_event{this, "cuEventCreate", "hipEventCreateWithFlags"};
   Call<Event, Stream> record_event{this, "cuEventRecord", "hipEventRecord"};
+  Call<Event> query_event{this, "cuEventQuery", "hipEventQuery"};
   Call<Event> wait_for_event{this, "cuEventSynchronize", "hipEventSynchronize"};
   Call<float*, Event, Event> milliseconds_between{this, "cuEventElapsedTime", "hipEventElapsedTime"};
   Call<Event> destroy_event{this, "cuEventDestroy_v2", "hipEventDestroy"};
@@ -97,6 +126,17 @@ class Driver {
   Call<Module> unload_module{this, "cuModuleUnload", "hipModuleUnload"};
   Call<Function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Stream, void**, void**> launch{
       this, "cuLaunchKernel", "hipModuleLaunchKernel"};
+
+  Call<Graph*, unsigned> create_graph{this, "cuGraphCreate", "hipGraphCreate"};
+  Call<GraphNode*, Graph, const GraphNode*, size_t, const void*> add_node{this, "cuGraphAddKernelNode",
+                                                                          "hipGraphAddKernelNode"};
+  Call<Executable*, Graph, unsigned long long> instantiate{this, "cuGraphInstantiateWithFlags",
+                                                           "hipGraphInstantiateWithFlags"};
+  Call<Executable, GraphNode, const void*> update_node{this, "cuGraphExecKernelNodeSetParams",
+                                                       "hipGraphExecKernelNodeSetParams"};
+  Call<Executable, Stream> launch_graph{this, "cuGraphLaunch", "hipGraphLaunch"};
+  Call<Executable> destroy_executable{this, "cuGraphExecDestroy", "hipGraphExecDestroy"};
+  Call<Graph> destroy_graph{this, "cuGraphDestroy", "hipGraphDestroy"};
 
  protected:
   Driver(Api which, support::Library opened) : api(which), library(std::move(opened)) {}

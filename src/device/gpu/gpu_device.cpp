@@ -1,27 +1,27 @@
 #include "device/gpu/gpu_device.h"
 
+#include "device/gpu/graph.h"
 #include "support/environment.h"
 #include "support/format.h"
 
 namespace mind::device::gpu {
 namespace {
 
-Address acquire(const Context& context, size_t bytes) {
+Address acquire(const Context& context, Transfers& transfers, size_t bytes) {
   const ContextScope api(context);
-  Address address = 0;
-  const Result result = api->allocate.unchecked(&address, bytes);
-  if (result == Result::out_of_memory) return 0;
-  api->allocate.check(result);
-  return address;
+  if (const Address address = api->try_to_allocate(bytes)) return address;
+  transfers.trim();
+  return api->try_to_allocate(bytes);
 }
 
-CachingAllocator::Memory memory_of(const Context& context, const std::string& name) {
+CachingAllocator::Memory memory_of(const Context& context, Transfers& transfers, const std::string& name) {
   const size_t capacity = context.memory_bytes();
   return {.name = name,
           .capacity_bytes = capacity,
-          .cache_bytes = capacity / 4,
-          .acquire = [&context](size_t bytes) { return acquire(context, bytes); },
-          .free = [&context](Address address) { context.dispose([=](const Driver& api) { api.free(address); }); }};
+          .cache_bytes = capacity / 2,
+          .acquire = [&context, &transfers](size_t bytes) { return acquire(context, transfers, bytes); },
+          .free = [&context](Address address) { context.dispose([=](const Driver& api) { api.free(address); }); },
+          .is_divisible = true};
 }
 
 auto make_event(const ContextScope& api) {
@@ -36,7 +36,7 @@ auto make_event(const ContextScope& api) {
 GpuDevice::GpuDevice(const Driver& driver, int ordinal)
     : name_(support::text("{}:{}", support::lowercase(name_of(driver.api)), ordinal)),
       context_(driver, ordinal),
-      allocator_(memory_of(context_, name_)) {}
+      allocator_(memory_of(context_, transfers_, name_)) {}
 
 Properties GpuDevice::describe(const uop::Target& target, std::vector<std::string> backends,
                                std::string RuntimeConfig::* backend_setting) const {
@@ -46,7 +46,8 @@ Properties GpuDevice::describe(const uop::Target& target, std::vector<std::strin
           .subgroup_size = target.subgroup_size,
           .backends = std::move(backends),
           .backend_setting = backend_setting,
-          .source_language = target.language};
+          .source_language = target.language,
+          .records_launches = true};
 }
 
 Address GpuDevice::allocate(size_t bytes) {
@@ -55,15 +56,11 @@ Address GpuDevice::allocate(size_t bytes) {
 }
 
 void GpuDevice::upload(Address to, const void* from, size_t bytes) {
-  const ContextScope api(context_);
-  if (bytes > 0) api->upload(to, from, bytes, api.stream());
-  api->wait_for_stream(api.stream());
+  transfers_.upload(to, static_cast<const std::byte*>(from), bytes);
 }
 
-void GpuDevice::download(void* to, Address from, size_t bytes) {
-  const ContextScope api(context_);
-  if (bytes > 0) api->download(to, from, bytes, api.stream());
-  api->wait_for_stream(api.stream());
+void GpuDevice::download_after(Fence fence, void* to, Address from, size_t bytes) {
+  transfers_.download(fence, static_cast<std::byte*>(to), from, bytes);
 }
 
 void GpuDevice::copy(Address to, Address from, size_t bytes) {
@@ -81,6 +78,10 @@ double GpuDevice::time(const std::function<void()>& work) {
   float milliseconds = 0;
   api->milliseconds_between(&milliseconds, start.get(), end.get());
   return milliseconds * 1e-3;
+}
+
+std::unique_ptr<LaunchGraph> GpuDevice::record(std::span<const LaunchNode> nodes) {
+  return record_graph(context_, nodes);
 }
 
 }  // namespace mind::device::gpu

@@ -3,6 +3,7 @@
 
 #include "device/allocator.h"
 #include "device/gpu/context.h"
+#include "device/gpu/transfers.h"
 
 namespace mind::device::gpu {
 
@@ -14,10 +15,13 @@ class GpuDevice : public Device {
   Address allocate(size_t bytes) final;
   void release(Address address, size_t bytes) noexcept final { allocator_.release(address, bytes); }
   void upload(Address to, const void* from, size_t bytes) final;
-  void download(void* to, Address from, size_t bytes) final;
+  void download(void* to, Address from, size_t bytes) final { download_after(0, to, from, bytes); }
+  void download_after(Fence fence, void* to, Address from, size_t bytes) final;
+  Fence fence() final { return transfers_.fence(); }
   void copy(Address to, Address from, size_t bytes) final;
   void synchronize() final { context_.synchronize(); }
   double time(const std::function<void()>& work) final;
+  std::unique_ptr<LaunchGraph> record(std::span<const LaunchNode> nodes) final;
 
  protected:
   /// Throws DeviceError if there is no such GPU.
@@ -31,6 +35,7 @@ class GpuDevice : public Device {
  private:
   const std::string name_;
   const Context context_;
+  Transfers transfers_{context_};
   CachingAllocator allocator_;
 };
 

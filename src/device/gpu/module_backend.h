@@ -1,15 +1,9 @@
 // Loading and launching, for any backend that builds a GPU's machine code.
 #pragma once
 
-#include "device/gpu/context.h"
+#include "device/gpu/module_kernel.h"
 
 namespace mind::device::gpu {
-
-struct Code {
-  /// The kernel's name in the image, which C++ may have mangled.
-  std::string entry;
-  std::string image;
-};
 
 /// What every such GPU offers a kernel.
 uop::Target gpu_target(uop::Target::Language language, std::string architecture, int processors, int subgroup_size);

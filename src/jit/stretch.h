@@ -1,0 +1,56 @@
+// Consecutive kernels of a plan, between which the host has nothing to decide, replayed as a graph of launches.
+#pragma once
+
+#include <mutex>
+#include <optional>
+
+#include "device/launch_graph.h"
+#include "jit/hazards.h"
+
+namespace mind::exec {
+
+/// Thread-safe.
+class Stretch {
+ public:
+  struct Member {
+    const device::Kernel* kernel;
+    size_t slot_count;
+    Footprint footprint;
+  };
+  /// Sets the slots of the member at this position, and returns its shards: 0 if it has nothing to do.
+  using Fill = std::function<int64_t(size_t member, std::span<uint64_t> slots)>;
+
+  /// Finding dependencies is quadratic, and the GPU starts on no kernel until the host has updated them all.
+  static constexpr size_t most_members = 1024;
+
+  Stretch(device::Device& device, std::vector<Member> members);
+
+  size_t size() const { return members_.size(); }
+  /// Returns how many kernels it launched, or nothing if the caller has to launch them one by one: when recording has
+  /// not yet come to be worth its cost, or another thread is using the graph.
+  std::optional<size_t> launch(const Fill& fill);
+
+ private:
+  /// For each member, its shards and then its slots.
+  using Words = std::vector<uint64_t>;
+
+  std::span<uint64_t> words_of(Words& words, size_t member) const;
+  device::Launch wanted_launch(size_t member);
+  bool is_worth_recording();
+  void record();
+  void update();
+
+  device::Device& device_;
+  const std::vector<Member> members_;
+  std::vector<size_t> offsets_;
+
+  std::mutex mutex_;
+  std::unique_ptr<device::LaunchGraph> graph_;
+  Words wanted_, recorded_;
+  /// The members with something to do: in this run, in the one before, and in the graph.
+  std::vector<size_t> busy_, busy_before_, nodes_;
+  /// How many runs in a row have had the same busy members, and how many it takes to record them.
+  uint64_t streak_ = 0, patience_ = 2;
+};
+
+}  // namespace mind::exec
