@@ -5,6 +5,7 @@
 
 #include "codegen/chain.h"
 #include "codegen/lower/passes.h"
+#include "codegen/matrix/matrix.h"
 #include "codegen/opt/analysis.h"
 #include "codegen/opt/limits.h"
 #include "codegen/opt/recipes.h"
@@ -62,7 +63,11 @@ std::string describe(const UOp& kernel) {
       kind = binder.is(Op::Loop) && !binder[3].sources().empty() ? "scan" : "reduce";
     }
   }
-  if (find_product(kernel)) kind = "product";
+  if (find_product(kernel) || kernel.contains(Op::Accumulate)) kind = "product";
+  for (const UOp& attention : find_all(kernel, Op::Attention)) {
+    kind = std::array{"attention", "attention_queries", "attention_keys"}.at(attention.as<Attending>().pass);
+    for (const UOp& axis : attention[0][0].sources()) extents.push_back(extent_of(axis).bounds().max);
+  }
   return support::text("{}{}{}", kind, extents.empty() ? "" : "_", support::join(extents, "x"));
 }
 
@@ -159,7 +164,9 @@ Transformer optimize_with(const UOp& kernel, const Target& target, Answers answe
   if (Chain::of(kernel)) return optimize_members_with(kernel, target, answers);
   Transformer transformer(kernel, std::move(answers));
   const bool product = static_cast<bool>(find_product(kernel));
-  if (target.has_workgroups()) {
+  if (kernel.contains(Op::Accumulate) || kernel.contains(Op::Attention)) {
+    (kernel.contains(Op::Attention) ? matrix_attention : matrix_product)(transformer, target);
+  } else if (target.has_workgroups()) {
     (product ? gpu_contraction : gpu_loops)(transformer, target);
   } else {
     (product ? cpu_contraction : cpu_loops)(transformer, target);
@@ -183,8 +190,10 @@ Generated generate(const UOp& scheduled, const Transformer& optimized, const Tar
                    .flops = 0,
                    .bytes = 0};
   describe_launch(optimized.kernel(), target, count_work(scheduled), result);
-  result.flops =
-      count_operations(scheduled, [](const UOp& at) { return is_elementwise(at.op()) && is_float(at.dtype()); });
+  result.flops = count_operations(scheduled, [](const UOp& at) {
+    return (is_elementwise(at.op()) || at.is(Op::Accumulate)) && is_float(at.dtype());
+  });
+  for (const UOp& attention : find_all(scheduled, Op::Attention)) result.flops = attention_operations(attention);
   for (const UOp& buffer : find_all(scheduled, Op::Buffer)) {
     if (!is_local(buffer)) result.bytes += static_cast<double>(buffer[0].bounds().max) * size_of(buffer.dtype());
   }

@@ -82,7 +82,7 @@ bool joins_axes(const UOp& node) {
 
 bool reads_from_memory(Op op) {
   return op == Op::Input || op == Op::Reduce || op == Op::Contract || op == Op::Scan || op == Op::Scatter ||
-         op == Op::Foreign;
+         op == Op::Foreign || op == Op::Attend;
 }
 
 bool is_positional(const UOp& node, const UOpMap<Estimate>& estimates) {

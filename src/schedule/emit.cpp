@@ -4,6 +4,7 @@
 
 #include "mind/error.h"
 #include "schedule/summation.h"
+#include "uop/attend.h"
 #include "uop/build.h"
 #include "uop/loops.h"
 #include "uop/rewrite.h"
@@ -76,6 +77,20 @@ class KernelBuilder {
     return nest(loops_of(all, ~AxisSet().set(axis)), {loop(step, {}, {}, {write})});
   }
 
+  /// `results` has an array for each.
+  UOp attention(const UOp& node, const std::vector<int>& results) {
+    UOps views;
+    for (const UOp& source : node.sources()) {
+      views.push_back(each_element(source, [&](const Element& element) { return value(source, element); }));
+    }
+    for (size_t slot = 0; slot < results.size(); ++slot) {
+      const UOp result = get(node, slot), given = cast(operand(f32, 0), result.dtype());
+      views.push_back(
+          each_element(result, [&](const Element& element) { return write(result, results[slot], element, given); }));
+    }
+    return make(Op::Attention, views, node->payload);
+  }
+
   /// `arrays` has one for each argument that is not passed by value.
   Kernel call(const UOp& foreign, std::span<const int> arrays) {
     UOps sources{foreign[0]};
@@ -114,6 +129,16 @@ class KernelBuilder {
     return range({next_axis_++, role}, simplify(extent));
   }
 
+  UOp each_element(const UOp& node, const std::function<UOp(const Element&)>& body) {
+    UOps axes;
+    Element element{{}, boolean(true)};
+    for (const UOp& extent : node.shape()) {
+      axes.push_back(new_range(Role::parallel, extent));
+      element.indices.push_back(equals(extent, 1) ? index(0) : axes.back());
+    }
+    return axes.empty() ? body(element) : make(Op::Each, {tuple(axes), body(element)});
+  }
+
   static UOp clamped(const UOp& wanted, const UOp& extent) {
     return cast(maximum(minimum(wanted, cast(extent - 1, i64)), 0), index_type);
   }
@@ -148,6 +173,7 @@ class KernelBuilder {
       const auto [a, b] = operand_elements(element, k);
       return UOps{value(node[0], a), value(node[1], b)};
     };
+    if (node.as<Precision>().on_matrix_unit) return accumulate(node[0].shape().back(), factors, ranges());
     return contract_in_chunks(node.dtype(), node[0].shape().back(), factors, ranges());
   }
 
@@ -198,6 +224,8 @@ class Emitter {
     const UOp& first = cluster.stored[0].node;
     if (first.is(Op::Foreign)) {
       emit_foreign(first);
+    } else if (first.is(Op::Attend)) {
+      emit_attention(first);
     } else if (first.is(Op::Scatter)) {
       const int array = emit_copy(first[0], first);
       KernelBuilder builder(arrays_, layouts_, cluster.shape.size());
@@ -228,7 +256,7 @@ class Emitter {
     const Element own = loop_element(node.shape());
     const UOp value = builder.value(node, own);
     Kernel kernel = builder.finish(nest(loops_of(own, ~AxisSet()), {builder.write(result, array, own, value)}));
-    kernel.copies = arrays_.contains(holder_of(node)) && layouts_.is_row_major(holder_of(node));
+    kernel.copies = arrays_.contains(holder_of(node)) && layouts_.is_dense(holder_of(node));
     schedule_.kernels.push_back(std::move(kernel));
     return array;
   }
@@ -242,6 +270,16 @@ class Emitter {
         arrays.push_back(arrays_[get(node, i)] = emit_copy(node[i + 1], get(node, i)));
     }
     schedule_.kernels.push_back(KernelBuilder(arrays_, layouts_, 0).call(node, arrays));
+  }
+
+  void emit_attention(const UOp& node) {
+    std::vector<int> results;
+    while (results.size() < attend::result_count(node.as<Attending>().pass)) {
+      const UOp result = get(node, results.size());
+      results.push_back(arrays_[result] = add_array(result));
+    }
+    KernelBuilder builder(arrays_, layouts_, 0);
+    schedule_.kernels.push_back(builder.finish(builder.attention(node, results)));
   }
 
   void emit_loops(const Cluster& cluster) {

@@ -79,7 +79,9 @@ bool costs_nothing(const UOp& node) {
 }
 
 /// These have loops of their own, which nothing else can share.
-bool is_closed(const UOp& node) { return node.is(Op::Scan) || node.is(Op::Scatter) || node.is(Op::Foreign); }
+bool is_closed(const UOp& node) {
+  return node.is(Op::Scan) || node.is(Op::Scatter) || node.is(Op::Foreign) || node.is(Op::Attend);
+}
 
 /// Its source takes less memory, and one instruction converts it.
 bool widens(const UOp& node) {
@@ -384,6 +386,7 @@ class Fuser {
       case Op::Gather:
         if (source == 0) read.element = moved(read.element, node.as<Along>().axis, inner(node.as<Along>().axis));
         return {read.kernel, read.element, read.evaluations, false, source == 0 ? node.get() : read.gather};
+      case Op::Attend:
       case Op::Scan:
       case Op::Scatter: return {read.kernel, loop_element(operand.shape()), size_estimate(operand), false};
       default:

@@ -7,6 +7,8 @@
 #include "schedule/operands.h"
 #include "uop/build.h"
 #include "uop/loops.h"
+#include "uop/matrix.h"
+#include "uop/simplify.h"
 #include "uop/tensors.h"
 
 namespace mind::schedule {
@@ -15,7 +17,9 @@ namespace {
 using namespace uop;
 
 /// Neighbours at a multiple of this many bytes would share a few sets of the cache, so a line is put between them.
-constexpr int64_t crowded_pitch = 512, line_bytes = 64;
+constexpr int64_t crowded_pitch = 512, spacer_bytes = 64;
+/// Rows of this many narrow elements are aligned even if no matrix unit reads them, for the sake of wide accesses.
+constexpr int64_t long_narrow_row = 1024;
 
 UOp elements_after(const UOp& node, int axis) {
   return product_of({node.shape().begin() + axis + 1, node.shape().end()});
@@ -36,6 +40,7 @@ std::optional<int> axis_in_result(const UOp& node, const UOp& source, int axis) 
     }
     case Op::Expand: return equals(elements_after(source, axis), 1) ? std::nullopt : std::optional(axis);
     case Op::Contract: return axis < node.rank() - 2 ? std::optional(axis) : std::nullopt;
+    case Op::Attend:
     case Op::Scan:
     case Op::Scatter:
     case Op::Foreign: return std::nullopt;
@@ -58,20 +63,24 @@ std::optional<int> preferred_axis(const UOp& node, const UOpMap<int>& preferred,
 }  // namespace
 
 Layouts::Layouts(const UOp& graph, UOpSet panels, const Target& target)
-    : panels_(std::move(panels)), images_(images_to_store(graph, target)) {
+    : has_tiles_(target.has_matrix_unit()), panels_(std::move(panels)), images_(images_to_store(graph, target)) {
   UOps exposed = graph.sources();
   for (const UOp& node : data_order(graph.sources())) {
     std::optional<int> axis = images_.contains(node) ? images_[node] : std::nullopt;
     if (!axis) axis = preferred_axis(node, innermost_, target);
     if (axis) innermost_[node] = *axis;
+    if (node.is(Op::Input) || node.is(Op::Scatter) || (node.is(Op::Get) && node[0].is(Op::Foreign)))
+      exposed_.insert(node);
     if (node.is(Op::Foreign)) std::ranges::copy(data_sources(node), std::back_inserter(exposed));
   }
   for (const UOp& node : exposed) {
     const UOp& holder = holder_of(node);
-    innermost_.erase(holder);
+    exposed_.insert(holder);
     if (holder.is(Op::Get)) innermost_.erase(holder[0]);
   }
-  std::erase_if(innermost_, [](const auto& entry) { return equals(elements_after(entry.first, entry.second), 1); });
+  std::erase_if(innermost_, [&](const auto& entry) {
+    return exposed_.contains(entry.first) || equals(elements_after(entry.first, entry.second), 1);
+  });
 }
 
 bool Layouts::is_demanded(const UOp& node) const {
@@ -89,9 +98,15 @@ UOps Layouts::in_memory_order(const UOp& node, UOps items) const {
 
 UOps Layouts::extents(const UOp& node) const {
   UOps all = in_memory_order(node, node.shape());
-  if (is_row_major(node)) return all;
+  if (has_tiles_ && !all.empty() && !exposed_.contains(node)) {
+    const bool long_row = is_small_float(node.dtype()) && all.back().bounds().max >= long_narrow_row;
+    const int64_t run = run_bytes / size_of(node.dtype());
+    const bool aligns = long_row || (images_.contains(node) && all.back().bounds().max > run);
+    if (aligns) all.back() = simplify(ceil_div(all.back(), run) * run);
+  }
+  if (has_tiles_ || is_row_major(node)) return all;
   const int64_t size = size_of(node.dtype()), pitch = integer_of(all.back()).value_or(0) * size;
-  if (pitch > 0 && pitch % crowded_pitch == 0) all.back() = index((pitch + line_bytes) / size);
+  if (pitch > 0 && pitch % crowded_pitch == 0) all.back() = index((pitch + spacer_bytes) / size);
   return all;
 }
 

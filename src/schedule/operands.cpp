@@ -4,6 +4,7 @@
 
 #include "schedule/cost.h"
 #include "schedule/fuse.h"
+#include "schedule/matrix.h"
 #include "uop/build.h"
 #include "uop/loops.h"
 #include "uop/rewrite.h"
@@ -14,8 +15,6 @@ namespace {
 
 using namespace uop;
 
-/// A larger model is not held twice. Its products are long enough to hide their packing, or too skinny to need it.
-constexpr double most_packed_bytes = 256 << 20;
 constexpr double fewest_rows_to_pack_for = 8;
 /// Unless channels are innermost, each is a stream of its own, and a processor follows only so many.
 constexpr int64_t most_streams = 32;
@@ -32,16 +31,6 @@ bool fills_a_vector(const UOp& product, int operand, const Target& target) {
 
 const UOp& below(const UOp& node, std::initializer_list<Op> views) {
   return std::ranges::count(views, node.op()) > 0 ? below(node[0], views) : node;
-}
-
-/// The first Window under an operand, if it has one.
-const UOp& windows_of(const UOp& operand) { return below(operand, {Op::Reshape, Op::Permute, Op::Pad}); }
-
-const UOp& first_window(const UOp& windows) { return windows[0].is(Op::Window) ? first_window(windows[0]) : windows; }
-
-UOp positions_of(const UOp& windows) {
-  return windows.is(Op::Window) ? product_of({windows.shape()[windows.as<Sliding>().axis], positions_of(windows[0])})
-                                : index(1);
 }
 
 bool overlaps(const UOp& windows) {
@@ -101,7 +90,17 @@ bool can_pack(const UOp& graph, const std::vector<int>& weights, const Target& t
 
 }  // namespace
 
+const UOp& windows_of(const UOp& operand) { return below(operand, {Op::Reshape, Op::Permute, Op::Pad}); }
+
+const UOp& first_window(const UOp& windows) { return windows[0].is(Op::Window) ? first_window(windows[0]) : windows; }
+
+UOp positions_of(const UOp& windows) {
+  return windows.is(Op::Window) ? product_of({windows.shape()[windows.as<Sliding>().axis], positions_of(windows[0])})
+                                : index(1);
+}
+
 std::optional<int> windowed_operand(const UOp& product, const Target& target) {
+  if (is_on_matrix_unit(product)) return image_operand(product);
   for (const int operand : {0, 1}) {
     if (windows_of(product[operand]).is(Op::Window) && fills_a_vector(product, 1 - operand, target)) return operand;
   }
@@ -109,6 +108,7 @@ std::optional<int> windowed_operand(const UOp& product, const Target& target) {
 }
 
 Packing pack_weights(const UOp& graph, std::vector<int> weights, const Target& target) {
+  if (target.has_matrix_unit()) return {graph, tiled_weights(graph, std::move(weights))};
   Packing packing{graph, {}};
   std::ranges::sort(weights);
   if (!can_pack(graph, weights, target)) return packing;
@@ -121,6 +121,7 @@ Packing pack_weights(const UOp& graph, std::vector<int> weights, const Target& t
 }
 
 UOpMap<std::optional<int>> images_to_store(const UOp& graph, const Target& target) {
+  if (target.has_matrix_unit()) return tiled_sources(graph);
   UOpMap<std::optional<int>> images;
   for (const UOp& product : find_all(graph, Op::Contract)) {
     const std::optional<int> operand = windowed_operand(product, target);

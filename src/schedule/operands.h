@@ -5,6 +5,14 @@
 
 namespace mind::schedule {
 
+/// A larger model is not held twice. Its products are long enough to hide their packing, or too skinny to need it.
+inline constexpr double most_packed_bytes = 256 << 20;
+
+/// The outermost Window under an operand, if it has one; the innermost under that; and how many windows there are.
+const uop::UOp& windows_of(const uop::UOp& operand);
+const uop::UOp& first_window(const uop::UOp& windows);
+uop::UOp positions_of(const uop::UOp& windows);
+
 struct Packing {
   uop::UOp graph;
   /// The nodes that hold weights, cut into the panels that a product reads.

@@ -1,9 +1,11 @@
 // The scheduler's passes, in order.
 #include "schedule/schedule.h"
 
+#include "schedule/attention.h"
 #include "schedule/chain.h"
 #include "schedule/emit.h"
 #include "schedule/fuse.h"
+#include "schedule/matrix.h"
 #include "schedule/memory.h"
 #include "schedule/operands.h"
 #include "schedule/owners.h"
@@ -28,7 +30,8 @@ Schedule schedule(const Request& request, const Target& target, const Observer& 
     return graph;
   };
   UOp graph = checked("tracing", tuple(request.outputs));
-  graph = checked("prepare", prepare(graph));
+  graph = checked("prepare", prepare(choose_tiled_forms(graph, target)));
+  if (target.has_matrix_unit()) graph = checked("use_matrix_unit", simplify(use_matrix_unit(graph, target)));
   if (target.has_matrix_unit()) graph = checked("skinny_products", simplify(reduce_skinny_products(graph, target)));
   Packing packing = pack_weights(graph, request.weights, target);
   if (packing.graph != graph) graph = checked("pack_weights", packing.graph);

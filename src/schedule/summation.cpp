@@ -65,4 +65,10 @@ UOp contract_in_chunks(DType dtype, const UOp& length, const Terms& terms, const
   return get(loop(chunk, {zero}, {carried(chunk, 0, dtype) + chain(chunk * contract_chunk)}), 0);
 }
 
+UOp accumulate(const UOp& length, const Terms& terms, const NewRange& new_range) {
+  const UOp k = new_range(Role::ordered, length);
+  const UOps factors = terms(k, boolean(true));
+  return get(loop(k, {constant(f32, 0)}, {make(Op::Accumulate, {factors[0], factors[1], carried(k, 0, f32)})}), 0);
+}
+
 }  // namespace mind::schedule

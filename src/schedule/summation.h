@@ -20,4 +20,7 @@ uop::UOps reduce_in_sequence(const uop::UOp& combiner, const uop::UOp& length, c
 /// `terms` gives the two factors.
 uop::UOp contract_in_chunks(DType dtype, const uop::UOp& length, const Terms& terms, const NewRange& new_range);
 
+/// The same in one stretch, for a matrix unit.
+uop::UOp accumulate(const uop::UOp& length, const Terms& terms, const NewRange& new_range);
+
 }  // namespace mind::schedule

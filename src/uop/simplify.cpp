@@ -55,6 +55,10 @@ std::vector<Rule> make_arithmetic_rules() {
       {"convert_to_itself", Pattern({Op::Cast, Op::Bitcast}, {x}), x,
        [](const Match& m) { return m[x].dtype() == m.root.dtype(); }},
       {"bitcast_twice", node(Op::Bitcast, node(Op::Bitcast, x)), node(Op::Bitcast, x)},
+      {"widen_and_narrow", node(Op::Cast, node(Op::Cast, x)), x,
+       [](const Match& m) {
+         return is_small_float(m[x].dtype()) && m.root[0].dtype() == f32 && m.root.dtype() == m[x].dtype();
+       }},
       {"cast_twice", node(Op::Cast, node(Op::Cast, x)), node(Op::Cast, x),
        [](const Match& m) { return is_signed(m[x].dtype()) && m.root[0].dtype() == i64; }},
   };

@@ -168,7 +168,9 @@ double count_operations(const UOp& kernel, bool (*counts)(const UOp&)) {
   const UOps ranges = find_all(kernel, Op::Range);
   for (const UOp& node : topological_order(kernel)) {
     if (!counts(node)) continue;
-    double repeats = node.is(Op::Fma) ? 2 : has_expansion(node) && node.op() > Op::Round ? work_of_an_expansion : 1;
+    double repeats = node.is(Op::Fma) || node.is(Op::Accumulate)    ? 2
+                     : has_expansion(node) && node.op() > Op::Round ? work_of_an_expansion
+                                                                    : 1;
     for (const UOp& range : ranges) {
       if (depends_on(node, range)) repeats *= static_cast<double>(extent_of(range).bounds().max);
     }

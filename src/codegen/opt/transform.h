@@ -125,6 +125,9 @@ class Transformer {
   /// For transforms that must be legal.
   Axes apply(const Transform& transform);
 
+  /// With a kernel that was built to compute the same.
+  void replace(uop::UOp kernel) { kernel_ = std::move(kernel); }
+
   int split(int axis, int64_t factor, Tail tail = Tail::mask) { return apply(Split{axis, factor, tail})[0]; }
   void bind(int axis, uop::Mode mode) { apply(Bind{axis, mode}); }
   /// Of directly nested loops. Returns the one that is left, which for no axes is one without a loop.

@@ -6,6 +6,7 @@
 #include "tensor/composite.h"
 #include "tensor/operations/random.h"
 #include "tensor/operations/reduction.h"
+#include "uop/attend.h"
 #include "uop/build.h"
 #include "uop/loops.h"
 #include "uop/simplify.h"
@@ -33,6 +34,15 @@ UOp stored(const UOp& x) { return once_stored(x, x); }
 UOps with_last(UOps shape, const UOps& extents) {
   std::ranges::copy(extents, shape.end() - std::ssize(extents));
   return shape;
+}
+
+UOp numbered_pairs(const Attention& a) {
+  const UOps shape = with_last(a.q.shape(), {a.k.shape()[3]});
+  return reshape(positions({product_of(shape)}, 0, u64), shape);
+}
+
+UOp dropout_at(const UOp& numbers, const Attention& a) {
+  return where(uniform_at(numbers, a.draw, f32) >= a.probability, a.gain, 0);
 }
 
 /// Without a causal mask any size gives the same bits, so one is taken that saves much padding.
@@ -115,11 +125,7 @@ class Blocks {
   }
 
   /// The factor for each weight; null without dropout.
-  UOp dropout() const {
-    if (!a_.draw) return {};
-    const UOp places = pairs(reshape(positions({product_of(all_pairs())}, 0, u64), all_pairs()));
-    return where(uniform_at(places, a_.draw, f32) >= a_.probability, a_.gain, 0);
-  }
+  UOp dropout() const { return a_.draw ? dropout_at(pairs(numbered_pairs(a_)), a_) : UOp(); }
 
   /// Has pairs stored with a block's own side innermost. No product then needs a transposed factor that is large, and
   /// reductions go down whole vectors.
@@ -228,10 +234,34 @@ Attention operands_of(const UOp& composite) {
   return a;
 }
 
-UOp attention_adjoint(const UOp& result, const UOp& gradient, size_t input) {
-  Attention a = operands_of(result);
+bool suits_tiles(const Attention& a) {
+  const auto fits = [](const UOp& x) {
+    return x.shape()[4].is(Op::Const) && x.shape()[4].bounds().max <= attend::widest_head &&
+           elements_of(x).bounds().max > 0;
+  };
+  return size_of(a.q.dtype()) == 2 && fits(a.q) && fits(a.v);
+}
+
+/// The passes for gradients have `gradient` and `along`.
+UOp tiled_pass(Attention a, Attending::Pass pass, const UOp& gradient = {}, const UOp& along = {}) {
+  UOps sources{a.q, a.k, a.v, a.scale};
+  sources.resize(attend::source_count, boolean(false));
+  if (a.mask) sources[attend::mask] = a.mask;
+  if (a.lengths) sources[attend::lengths] = broadcast(a.lengths, with_last(a.k.shape(), {index(1), index(1)}));
+  if (pass != Attending::forward) {
+    sources[attend::gradient] = cast(gradient, a.q.dtype());
+    sources[attend::log_sums] = get(tiled_pass(a, Attending::forward), 1);
+    sources[attend::along] = along;
+  }
+  // Each pass has nodes of its own for dropout, or they would be stored.
+  for (int earlier = 0; a.draw && earlier < pass; ++earlier) a.draw = once_stored(a.draw, along);
+  if (a.draw) sources[attend::dropout] = dropout_at(numbered_pairs(a), a);
+  return make(Op::Attend, sources, Attending{pass, a.causal, a.q.dtype()});
+}
+
+UOp blocked_gradient(Attention a, const UOp& gradient, const UOp& along, size_t input) {
   const Softmax softmax(a);
-  const UOp operand = a.*composite_inputs.at(input), along = stored(reduce_over(Op::Add, gradient * result, {4}));
+  const UOp operand = a.*composite_inputs.at(input);
   const bool for_mask = composite_inputs.at(input) == &Attention::mask;
   // With few queries or few keys, the scores take no more memory than the operands.
   a.by_blocks &= !for_mask && std::min(a.q.shape()[3].bounds().max, a.k.shape()[3].bounds().max) > block_size;
@@ -251,6 +281,15 @@ UOp attention_adjoint(const UOp& result, const UOp& gradient, size_t input) {
   return cast(sums.shape() == operand.shape() ? sums : reduce_over(Op::Add, sums, {2}), operand.dtype());
 }
 
+UOp attention_adjoint(const UOp& result, const UOp& gradient, size_t input) {
+  const Attention a = operands_of(result);
+  const UOp along = stored(reduce_over(Op::Add, gradient * result, {4})),
+            blocked = blocked_gradient(a, gradient, along, input);
+  if (!suits_tiles(a) || input > attend::values) return blocked;
+  const UOp tiled = tiled_pass(a, input == 0 ? Attending::query_gradient : Attending::key_gradients, gradient, along);
+  return make(Op::Either, {blocked, get(tiled, input == attend::values ? 1 : 0)});
+}
+
 }  // namespace
 
 constexpr CompositeKind attention_kind{"attention", attention_adjoint};
@@ -262,7 +301,10 @@ UOp blocked_attention(const Attention& operands) {
     inputs.push_back(operands.*input ? operands.*input : boolean(false));
     attributes.push_back(operands.*input ? 1 : 0);
   }
-  return attention_kind(attended(operands), inputs, attributes);
+  UOp body = attended(operands);
+  if (suits_tiles(operands))
+    body = make(Op::Either, {body, cast(get(tiled_pass(operands, Attending::forward), 0), f32)});
+  return attention_kind(body, inputs, attributes);
 }
 
 }  // namespace mind::detail
