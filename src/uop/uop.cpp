@@ -121,7 +121,8 @@ UOp make(Op op, Type type, UOps sources, Payload payload) {
   InternTable& table = InternTable::instance();
   const Sought wanted{op, type, sources, payload, hash};
   const auto create = [&] { return new_node(op, type, std::move(sources), std::move(payload), hash); };
-  if (!is_tensor_op(op) || op == Op::Value) return UOp(table.find(wanted, [&] { return create().release(); }));
+  const bool makes_a_shape = op == Op::Get ? sources[0].is(Op::Attend) : is_tensor_op(op) && op != Op::Value;
+  if (!makes_a_shape) return UOp(table.find(wanted, [&] { return create().release(); }));
 
   // Inferring a shape makes nodes of its own, so that runs between two visits to the table.
   if (Node* found = table.find(wanted, [] { return nullptr; })) return UOp(found);

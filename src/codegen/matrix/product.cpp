@@ -104,10 +104,10 @@ std::vector<Choice> choices_for(const Contraction& product, const Target& target
                            epilogue_work(product.effects) + (scatters ? 40 : 0)};
     for (const Tiling& tiling : tilings(target)) {
       if (columns.across && tiling.columns % (line_bytes / 2) != 0) continue;
-      choices.push_back({tall, tiling, estimated_cycles(size, tiling, target)});
+      const double cycles = estimated_cycles(size, tiling, target);
+      choices.insert(std::ranges::upper_bound(choices, cycles, {}, &Choice::cycles), {tall, tiling, cycles});
     }
   }
-  std::ranges::stable_sort(choices, {}, &Choice::cycles);
   return choices;
 }
 

@@ -58,8 +58,7 @@ bool Scores::scales_first() const {
 }
 
 UOp Scores::exponent_scale() const {
-  const UOp base = constant(f32, std::numbers::log2e);
-  return scales_first() ? base : simplify(views_.scale() * base);
+  return scales_first() ? constant(f32, 1) : simplify(views_.scale() * std::numbers::log2e);
 }
 
 void Scores::change(const std::function<UOp(const Pair&, const UOp& score)>& to) const {
@@ -70,11 +69,15 @@ void Scores::change(const std::function<UOp(const Pair&, const UOp& score)>& to)
 
 void Scores::apply_masks() const {
   constexpr double hidden = -std::numeric_limits<double>::infinity();
-  if (scales_first()) change([&](const Pair&, const UOp& score) { return score * views_.scale(); });
+  if (scales_first())
+    change([&](const Pair&, const UOp& score) { return score * (views_.scale() * std::numbers::log2e); });
   if (views_.has(attend::mask)) {
     change([&](const Pair& at, const UOp& score) {
       const UOp mask = views_.at(attend::mask, head_, at.query, at.key);
-      return mask.dtype() == bool_ ? where(mask, score, hidden) : score + cast(mask, f32);
+      if (mask.dtype() == bool_) return where(mask, score, hidden);
+      // Masks often hold the lowest float, and a query that sees only such keys must still weigh them.
+      const UOp added = cast(mask, f32), lowest = constant(f32, attend::log_of_nothing / 4);
+      return fma(where((added < lowest) & (added > hidden), lowest, added), std::numbers::log2e, score);
     });
   }
   const UOp last_key = corner_.key + ((by_keys_ ? strip_rows : sums_.columns) - 1);
