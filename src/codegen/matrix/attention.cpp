@@ -344,7 +344,8 @@ Blocking blocking_for(const Transformer& transformer, const AttentionViews& view
   int64_t step = by_groups && !has_pairs && (pass == Attending::forward || (pass == Attending::query_gradient && !wide))
                      ? 128
                      : 64;
-  if (pass == Attending::key_gradients && wide && (has_pairs || !by_groups)) step = 32;
+  if (wide && (by_groups ? has_pairs && pass == Attending::key_gradients : pass != Attending::query_gradient))
+    step = 32;
   if (pass != Attending::forward) step = transformer.choose("step", step, {32, 64});
 
   const size_t own = pass == Attending::key_gradients ? attend::keys : attend::queries;

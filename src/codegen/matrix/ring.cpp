@@ -100,7 +100,7 @@ void divide_roles(Script& script, const Target& target, int64_t readers, bool fi
   script.add(make(Op::Barrier, {}));
   // Three teams begin with 168 for each thread, and fewer with the most that a thread can have.
   constexpr int64_t all_registers = 3 * 168;
-  const int64_t for_filling = fills_by_engine ? 24 : 88;
+  const int64_t for_filling = fills_by_engine ? 40 : 88;
   const auto with_registers = [&](Intrinsic::Kind change, int64_t count, const Script::Steps& steps) {
     return [=, &script] {
       if (by_groups && readers == 2) script.run({change}, {index(count)});
