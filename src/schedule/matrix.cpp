@@ -7,6 +7,7 @@
 #include "schedule/operands.h"
 #include "uop/attend.h"
 #include "uop/loops.h"
+#include "uop/math/expand.h"
 #include "uop/matrix.h"
 #include "uop/polynomial.h"
 #include "uop/rewrite.h"
@@ -202,6 +203,43 @@ UOp split_depth(const UOp& product, const Target& target) {
                 {Order::sequential})[0];
 }
 
+/// Exact division and roots branch, and the few warps of a product could hide none of their latency.
+bool branches(const UOp& node) {
+  if (!is_elementwise(node.op()) || !is_float(node.dtype())) return false;
+  if (node.op() < Op::Exp) return node.is(Op::Div) || node.is(Op::Sqrt);
+  UOps operands;
+  for (size_t slot = 0; slot < node.sources().size(); ++slot) operands.push_back(operand(f32, static_cast<int>(slot)));
+  const UOp expanded = expand_all(node.with(operands));
+  return expanded.contains(Op::Div) || expanded.contains(Op::Sqrt);
+}
+
+/// Where products' epilogues must end, so that nothing in them branches. `stored` are in memory anyway.
+UOps epilogue_ends(const UOp& graph, const UOpMap<std::optional<int>>& stored) {
+  UOps ends;
+  UOpSet branching;
+  UOpMap<UOps> narrowest;  // of the values since each product that a node is made of
+  for (const UOp& node : data_order(graph.sources())) {
+    if (is_on_matrix_unit(node)) narrowest[node] = {node};
+    if (!is_elementwise(node.op()) && !node.is(Op::Reshape) && !node.is(Op::Permute)) continue;
+    UOps open;
+    bool slow = false;
+    for (const UOp& source : data_sources(node)) {
+      if (stored.contains(source)) continue;
+      slow |= branching.contains(source);
+      if (const auto found = narrowest.find(source); found != narrowest.end())
+        open.insert(open.end(), found->second.begin(), found->second.end());
+    }
+    if (slow || (node.rank() > 0 && branches(node))) {
+      branching.insert(node);
+      ends.insert(ends.end(), open.begin(), open.end());
+    } else if (!open.empty()) {
+      const bool narrows = is_small_float(node.dtype()) && is_elementwise(node.op());
+      narrowest[node] = narrows || open.size() > 2 ? UOps{node} : open;
+    }
+  }
+  return ends;
+}
+
 /// The sources of a node that reach the unit as tiles.
 std::vector<int> tiled_operands(const UOp& node) {
   if (is_on_matrix_unit(node)) return {0, 1};
@@ -260,6 +298,7 @@ UOpMap<std::optional<int>> tiled_sources(const UOp& graph) {
         innermost = image->channels;
     }
   }
+  for (const UOp& end : graph.contains(Op::Contract) ? epilogue_ends(graph, sources) : UOps()) sources.try_emplace(end);
   return sources;
 }
 

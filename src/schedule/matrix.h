@@ -16,7 +16,8 @@ inline bool is_on_matrix_unit(const uop::UOp& node) {
   return node.is(uop::Op::Contract) && node.as<uop::Precision>().on_matrix_unit;
 }
 
-/// The values under the unit's operands that are to be stored. Some come with the axis to store innermost.
+/// The values to store: those under the unit's operands, and those at which an epilogue ends. Some come with the axis
+/// to store innermost.
 uop::UOpMap<std::optional<int>> tiled_sources(const uop::UOp& graph);
 /// Those among them that are made of weights alone, up to a limit on their size.
 uop::UOpSet tiled_weights(const uop::UOp& graph, std::vector<int> weights);

@@ -19,6 +19,8 @@ namespace mind::uop {
   X(widen_half)          /* (word): the f16 in its low half */                                                        \
   X(round_to_tf32)       /* (word) */                                                                                 \
   X(quick_exp2)          /* (x): to two units in the last place, without subnormals */                                \
+  X(quick_log2)          /* (x): likewise */                                                                          \
+  X(quick_reciprocal)    /* (x): likewise */                                                                          \
   X(greater_number)      /* (x, y): ignores a NaN */                                                                  \
   /* Effects. */                                                                                                      \
   X(init_barrier)        /* (barrier, arrivals) */                                                                    \
@@ -30,6 +32,8 @@ namespace mind::uop {
   X(publish)             /* (): lets `multiply_group` and `copy_tile` see what was stored in workgroup memory */      \
   X(copy_async)          /* (place, source place, size, bytes): zeros make up the rest of the constant size */        \
   X(copy_tile)           /* (place, TileMap, barrier, coordinates...): zeros stand for what is outside the array */   \
+  X(store_tile)          /* (TileMap, place, coordinates...): leaves out what is outside the array */                 \
+  X(await_stores)        /* (): until this thread's `store_tile` have read their tiles */                             \
   X(load_fragments)      /* (4 registers, place): of four 8 x 8 matrices of halves, each thread naming one row */     \
   X(multiply_warp)       /* (4 sums, 4 registers of a, 2 of b): 16 x 8, over 32 bytes of K */                         \
   X(open_multiplies)     /* (registers...): before the first `multiply_group` that uses them */                       \

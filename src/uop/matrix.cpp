@@ -11,7 +11,7 @@ constexpr int64_t most_slots = 8;
 constexpr int64_t reserved_bytes = 3 << 10;
 
 // For one processor of an H100 in one cycle.
-constexpr double multiplied_bytes = 4096, shared_bytes = 128, cached_bytes = 64, instructions = 100;
+constexpr double multiplied_bytes = 4096, shared_bytes = 128, cached_bytes = 54, instructions = 100;
 /// Of waiting for the first slot, and for the last product.
 constexpr double tile_latency = 600;
 
@@ -29,7 +29,8 @@ std::vector<Tiling> tilings(const Target& target) {
     for (const int64_t strips : {1, 2}) {
       for (const int64_t columns : {256, 192, 128, 96, 64, 32, 16}) {
         const Tiling tiling{strips, columns, alternates};
-        if (strips * columns <= most_sums && slots_for(tiling, target) >= 2) all.push_back(tiling);
+        const int64_t staged_bytes = 2 * strip_rows * staged_columns(columns, target) * 4;
+        if (strips * columns <= most_sums && slots_for(tiling, staged_bytes, target) >= 2) all.push_back(tiling);
       }
     }
   }
@@ -40,10 +41,14 @@ int64_t staged_columns(int64_t columns, const Target& target) {
   return std::min<int64_t>(columns & -columns, target.workgroup_bytes > 200 << 10 ? 64 : 32);
 }
 
-int64_t slots_for(const Tiling& tiling, const Target& target) {
-  const int64_t staged_bytes = 2 * strip_rows * staged_columns(tiling.columns, target) * 4;
+int64_t slots_for(const Tiling& tiling, int64_t staged_bytes, const Target& target) {
   const int64_t slot_bytes = (tiling.rows() + tiling.columns) * line_bytes;
   return std::min((target.workgroup_bytes - staged_bytes - reserved_bytes) / slot_bytes, most_slots);
+}
+
+bool can_store_whole(const Tiling& tiling, const Target& target) {
+  return target.matrix_unit == Target::MatrixUnit::warpgroup && 2 * tiling.columns % line_bytes == 0 &&
+         slots_for(tiling, 2 * tiling.strips * strip_rows * tiling.columns * 2, target) >= 3;
 }
 
 double estimated_cycles(const ProductSize& size, const Tiling& tiling, const Target& target) {
@@ -55,8 +60,8 @@ double estimated_cycles(const ProductSize& size, const Tiling& tiling, const Tar
       line_bytes * std::max({rows * columns / multiplied_bytes, (rows + readers * columns) / shared_bytes,
                              (rows + columns) / cached_bytes});
   const double products = ceiling_of(size.depth * size.element_bytes, line_bytes) * line;
-  const double epilogue =
-      tile_latency + rows * columns * (size.epilogue + 8) / instructions * (tiling.alternates ? 1.5 : 1);
+  const double work = size.epilogue + (size.is_plain && can_store_whole(tiling, target) ? 0 : 12);
+  const double epilogue = tile_latency + rows * columns * work / instructions * (tiling.alternates ? 1.5 : 1);
   const double tiles =
       static_cast<double>(size.batch) * ceiling_of(size.rows, tiling.rows()) * ceiling_of(size.columns, tiling.columns);
   const double waves = std::ceil(tiles / target.processors);

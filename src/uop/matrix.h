@@ -26,14 +26,18 @@ struct ProductSize {
   int element_bytes;
   /// Instructions for each element of the result.
   double epilogue;
+  /// Whether the result is of a kind for `can_store_whole`.
+  bool is_plain = false;
 };
 
 /// Those that the target's registers and memory hold.
 std::vector<Tiling> tilings(const Target& target);
 /// The columns of sums that an epilogue passes through workgroup memory at a time.
 int64_t staged_columns(int64_t columns, const Target& target);
-/// How many lines of K the rest of that memory holds.
-int64_t slots_for(const Tiling& tiling, const Target& target);
+/// How many lines of K the rest of that memory holds, beside the epilogue's `staged_bytes`.
+int64_t slots_for(const Tiling& tiling, int64_t staged_bytes, const Target& target);
+/// Whether a copy engine can take both teams' results, of 16 bits each, while they go on with the next tiles.
+bool can_store_whole(const Tiling& tiling, const Target& target);
 
 double estimated_cycles(const ProductSize& size, const Tiling& tiling, const Target& target);
 

@@ -26,7 +26,8 @@ constexpr int64_t deepest_ring = 4;
 constexpr int64_t cached_stream_bytes = 16 << 20;
 constexpr double minus_infinity = -std::numeric_limits<double>::infinity();
 
-UOp power_of_two(const UOp& x) { return machine_value({Intrinsic::quick_exp2}, f32, {x}); }
+UOp quickly(Intrinsic::Kind function, const UOp& x) { return machine_value({function}, f32, {x}); }
+UOp power_of_two(const UOp& x) { return quickly(Intrinsic::quick_exp2, x); }
 UOp greater_of(const UOp& x, const UOp& y) { return machine_value({Intrinsic::greater_number}, f32, {x, y}); }
 
 struct Blocking {
@@ -34,6 +35,8 @@ struct Blocking {
   int64_t teams;
   /// The rows of the other side in one step.
   int64_t step;
+  /// Whether one team's arithmetic on scores is made to run beside the other's products.
+  bool takes_turns;
 };
 
 class AttentionBuilder {
@@ -51,6 +54,7 @@ class AttentionBuilder {
     locate();
     resident_.emplace(script_, target, copies(kept_, blocking.teams * strip_rows), 1, blocking.teams);
     std::vector<TileCopy> stream = copies(streamed_, blocking.step);
+    if (blocking.takes_turns) turns_.emplace(script_);
     if (by_keys_) notes_ = script_.scratch(f32, Space::workgroup, deepest_ring * 2 * blocking.step);
     const int64_t room = target.workgroup_bytes - script_.workgroup_bytes() - tile_alignment;
     const int64_t slots =
@@ -157,6 +161,40 @@ class AttentionBuilder {
     return sums;
   }
 
+  UOp turn(const UOp& position) const { return 2 * position + script_.team() % 2; }
+
+  /// Gives weights, each to be multiplied with a streamed tile, from the dot products of one step.
+  using Weigh = std::function<UOps(const Step& step, const std::vector<Sums>& dots)>;
+
+  /// `totals[i]` adds up the rows of the tile `first_tile + i` with the weights `i`. A team's turn is those products
+  /// and the dot products of the next step.
+  void stream(const std::vector<Sums>& totals, size_t first_tile, const Weigh& weigh) {
+    constexpr int64_t most_sums_to_overlap = 96;
+    const bool overlaps = totals[0].count() * std::ssize(totals) <= most_sums_to_overlap;
+    if (turns_) turns_->await(turn(index(0)));
+    const UOp steps = for_each_step([&](const Step& step) {
+      stream_->await(step.position);
+      std::vector<Sums> all;
+      while (all.size() < kept_.size()) all.push_back(dots(all.size(), step));
+      if (turns_) turns_->pass(turn(step.position));
+      std::vector<Sums> finished = totals;
+      finished.push_back(all[0]);
+      unit_.await(finished, std::ssize(all) - 1);
+      script_.when(boolean(overlaps) & (step.position > 0),
+                   [&] { stream_->release(step.position + (stream_->slots() - 1)); });
+      const UOps weights = weigh(step, all);
+      if (turns_) turns_->await(turn(step.position + 1));
+      for (size_t i = 0; i < totals.size(); ++i) {
+        unit_.multiply(totals[i], weights[i], {stream_->tile(first_tile + i, step.position), true}, blocking_.step);
+      }
+      if (overlaps) return;
+      unit_.await(totals);
+      stream_->release(step.position);
+    });
+    if (turns_) turns_->pass(turn(steps));
+    unit_.await(totals);
+  }
+
   Scores masked(const Sums& sums, const Step& step) {
     const UOp own = first_ + team_row();
     Scores scores(script_, views_, sums, step.head, by_keys_ ? Pair{step.first, own} : Pair{own, step.first}, by_keys_);
@@ -177,10 +215,6 @@ class AttentionBuilder {
     for (size_t i = 0; i < weights.size(); i += 2)
       script_.write(words, i / 2, machine_value(round, u32, {weights[i], weights[i + 1]}));
     return words;
-  }
-
-  void add_weighted_rows(const Sums& sums, const UOp& weights, size_t tile, const Step& step) {
-    unit_.multiply(sums, weights, {stream_->tile(tile, step.position), true}, blocking_.step);
   }
 
   /// Over the four threads that share a row.
@@ -244,21 +278,16 @@ class AttentionBuilder {
       script_.write(softmax.greatest, half, constant(f32, attend::log_of_nothing));
       script_.write(softmax.totals, half, constant(f32, 0));
     }
-    for_each_step([&](const Step& step) {
-      stream_->await(step.position);
-      const Sums sums = dots(0, step);
-      unit_.await({sums});
-      add_weighted_rows(out, rounded(weights_of(sums, masked(sums, step), softmax, out)), 1, step);
-      unit_.await({out});
-      stream_->release(step.position);
+    stream({out}, 1, [&](const Step& step, const std::vector<Sums>& dots) {
+      return UOps{rounded(weights_of(dots[0], masked(dots[0], step), softmax, out))};
     });
     UOps norms;
     for (int64_t half = 0; half < 2; ++half) {
       const UOp sum = across_row(script_.read(softmax.totals, half), [](const UOp& x, const UOp& y) { return x + y; });
       const UOp total = where(equal(sum, 0), 1, sum),
-                logarithm = script_.read(softmax.greatest, half) + unary(Op::Log2, total);
+                logarithm = script_.read(softmax.greatest, half) + quickly(Intrinsic::quick_log2, total);
       script_.when(script_.lane() % 4 < 1, [&] { store_result(1, own_row(out, half), index(0), logarithm); });
-      norms.push_back(1 / total);
+      norms.push_back(quickly(Intrinsic::quick_reciprocal, total));
     }
     store_sums(0, out, norms);
   }
@@ -269,10 +298,9 @@ class AttentionBuilder {
   };
 
   /// `noted` gives what `note_address` names, for the query of a sum.
-  Slopes slopes_of(const Step& step, const std::function<UOp(int which, int64_t sum)>& noted) {
-    stream_->await(step.position);
-    const Sums sums = dots(0, step), pulls = dots(1, step);
-    unit_.await({sums}, 1);
+  Slopes slopes_of(const Step& step, const std::vector<Sums>& dots,
+                   const std::function<UOp(int which, int64_t sum)>& noted) {
+    const Sums &sums = dots[0], &pulls = dots[1];
     const Scores scores = masked(sums, step);
     UOps powers;
     for (int64_t sum = 0; sum < sums.count(); ++sum) {
@@ -294,28 +322,22 @@ class AttentionBuilder {
     const auto noted = [&](int which, int64_t sum) {
       return views_.at(which == 0 ? attend::log_sums : attend::along, head_, own_row(gradient, half_of(sum)), index(0));
     };
-    for_each_step([&](const Step& step) {
-      add_weighted_rows(gradient, rounded(slopes_of(step, noted).of_scores), 0, step);
-      unit_.await({gradient});
-      stream_->release(step.position);
+    stream({gradient}, 0, [&](const Step& step, const std::vector<Sums>& dots) {
+      return UOps{rounded(slopes_of(step, dots, noted).of_scores)};
     });
     store_sums(0, gradient, UOps(2, views_.scale()));
   }
 
   void key_gradients() {
     const Sums of_keys = zeros(0), of_values = zeros(1);
-    for_each_step([&](const Step& step) {
+    stream({of_keys, of_values}, 0, [&](const Step& step, const std::vector<Sums>& dots) {
       UOp pair;  // serves four sums
-      const Slopes slopes = slopes_of(step, [&](int which, int64_t sum) {
+      const Slopes slopes = slopes_of(step, dots, [&](int which, int64_t sum) {
         const UOp query = sum / 4 * 8 + script_.lane() % 4 * 2;
         if (sum % 4 == 0) pair = script_.read(notes_, note_address(step, which, query), 2);
         return make(Op::Extract, {pair}, Slot{static_cast<int>(sum % 2)});
       });
-      const UOp weights = rounded(slopes.weights), of_scores = rounded(slopes.of_scores);
-      add_weighted_rows(of_values, weights, 1, step);
-      add_weighted_rows(of_keys, of_scores, 0, step);
-      unit_.await({of_keys, of_values});
-      stream_->release(step.position);
+      return UOps{rounded(slopes.of_scores), rounded(slopes.weights)};
     });
     store_sums(0, of_keys, UOps(2, views_.scale()));
     store_sums(1, of_values, UOps(2, constant(f32, 1)));
@@ -332,6 +354,7 @@ class AttentionBuilder {
   UOps head_;
   UOp first_;
   std::optional<Ring> resident_, stream_;
+  std::optional<Turns> turns_;
   UOp notes_;
 };
 
@@ -341,19 +364,19 @@ Blocking blocking_for(const Transformer& transformer, const AttentionViews& view
   const bool by_groups = target.matrix_unit == Target::MatrixUnit::warpgroup;
   const bool wide = std::max(views.width(attend::keys), views.width(attend::values)) > 64;
   const bool has_pairs = views.has(attend::mask) || views.has(attend::dropout);
-  int64_t step = by_groups && !has_pairs && (pass == Attending::forward || (pass == Attending::query_gradient && !wide))
-                     ? 128
-                     : 64;
+  int64_t step = by_groups && !has_pairs && pass == Attending::forward ? 128 : 64;
   if (wide && (by_groups ? has_pairs && pass == Attending::key_gradients : pass != Attending::query_gradient))
     step = 32;
-  if (pass != Attending::forward) step = transformer.choose("step", step, {32, 64});
+  if (pass != Attending::forward)
+    step = transformer.choose("step", step, {32, by_groups && !wide && !has_pairs ? 128 : 64});
 
   const size_t own = pass == Attending::key_gradients ? attend::keys : attend::queries;
   const auto greatest = [&](int axis) { return views.extent(own, axis).bounds().max; };
   const int64_t strips = greatest(0) * greatest(1) * greatest(2) * ((greatest(3) + strip_rows - 1) / strip_rows);
   const bool has_registers = by_groups || (pass == Attending::forward && !has_pairs);
   const bool pairs_up = has_registers && greatest(3) > strip_rows && strips > target.processors;
-  return {transformer.choose("teams", pairs_up ? 2 : 1, {1}), step};
+  const int64_t teams = transformer.choose("teams", pairs_up ? 2 : 1, {1});
+  return {teams, step, teams == 2 && transformer.choose("turns", by_groups ? 1 : 0, {0, 1}) != 0};
 }
 
 }  // namespace

@@ -101,7 +101,8 @@ std::vector<Choice> choices_for(const Contraction& product, const Target& target
                            greatest(columns.own),
                            greatest(product.depth),
                            size_of(rows.value.dtype()),
-                           epilogue_work(product.effects) + (scatters ? 40 : 0)};
+                           epilogue_work(product.effects) + (scatters ? 40 : 0),
+                           MappedEpilogue::suits(product.effects, rows.own, columns.own)};
     for (const Tiling& tiling : tilings(target)) {
       if (columns.across && tiling.columns % (line_bytes / 2) != 0) continue;
       const double cycles = estimated_cycles(size, tiling, target);
@@ -124,12 +125,13 @@ class ProductBuilder {
         grid_(grid()),
         script_(product.next_axis, minimum(product_of(grid_), target.processors),
                 (multiplying_teams + 1) * team_threads),
+        epilogue_(epilogue()),
         ring_(script_, target, {copy_of(rows_, tiling_.rows()), copy_of(columns_, tiling_.columns)},
-              slots_for(tiling_, target), tiling_.alternates ? 1 : multiplying_teams),
-        epilogue_(script_, target, product.effects, columns_.own, tiling_.columns, multiplying_teams) {}
+              slots_for(tiling_, script_.workgroup_bytes(), target), tiling_.alternates ? 1 : multiplying_teams) {
+    if (tiling_.alternates) turns_.emplace(script_);
+  }
 
   UOp build() {
-    if (tiling_.alternates) turns_.emplace(script_, multiplying_teams, team_threads / warp_threads);
     divide_roles(script_, target_, multiplying_teams, ring_.is_mapped(), [&] { fill(); }, [&] { multiply(); });
     return script_.finish();
   }
@@ -178,6 +180,15 @@ class ProductBuilder {
                        : TileCopy(side.value, side.own, product_.depth, {dtype, extent, line_}, target_);
   }
 
+  std::unique_ptr<Epilogue> epilogue() {
+    if (can_store_whole(tiling_, target_) && MappedEpilogue::suits(product_.effects, rows_.own, columns_.own)) {
+      return std::make_unique<MappedEpilogue>(script_, product_.effects, rows_.own, columns_.own, tiling_,
+                                              multiplying_teams);
+    }
+    return std::make_unique<StagedEpilogue>(script_, target_, product_.effects, columns_.own, tiling_.columns,
+                                            multiplying_teams);
+  }
+
   void fill() {
     script_.repeat(own_tiles(), [&](const UOp& own_tile) {
       const Corner at = corner(own_tile);
@@ -200,15 +211,16 @@ class ProductBuilder {
                      const UOp own_tile = tiling_.alternates ? turn * multiplying_teams + team : turn;
                      multiply_tile(sums, own_tile, first_row);
                      const Corner at = corner(own_tile);
-                     epilogue_.run(sums, team, at.batch, {rows_.own, at.row + first_row}, {columns_.own, at.column});
+                     epilogue_->run(sums, team, at.batch, {rows_.own, at.row + first_row}, {columns_.own, at.column});
                    });
+    epilogue_->end();
   }
 
   /// Teams that alternate wait for their turn, so that one's epilogue runs beside the other's products.
   void multiply_tile(const Sums& sums, const UOp& own_tile, const UOp& first_row) {
     MatrixUnit unit(script_, target_);
     unit.clear(sums);
-    if (turns_) turns_->await(own_tile + (multiplying_teams - 1), true);
+    if (turns_) turns_->await(own_tile);
     const UOp start = own_tile * steps_;
     script_.repeat(steps_, [&](const UOp& step) {
       ring_.await(start + step);
@@ -218,7 +230,7 @@ class ProductBuilder {
       if (!unit.is_asynchronous()) return ring_.release(start + step);
       script_.when(step > 0, [&] { ring_.release(start + step + (ring_.slots() - 1)); });
     });
-    if (turns_) turns_->arrive_as_warp(own_tile);
+    if (turns_) turns_->pass(own_tile);
     unit.await({sums});
     script_.when(boolean(unit.is_asynchronous()) & (steps_ > 0),
                  [&] { ring_.release(start + steps_ + (ring_.slots() - 1)); });
@@ -232,9 +244,9 @@ class ProductBuilder {
   UOp steps_;
   UOps grid_;
   Script script_;
+  std::unique_ptr<Epilogue> epilogue_;
   Ring ring_;
-  Epilogue epilogue_;
-  std::optional<Barriers> turns_;
+  std::optional<Turns> turns_;
 };
 
 }  // namespace

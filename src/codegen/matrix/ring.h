@@ -22,6 +22,18 @@ class Barriers {
   uop::UOp memory_;
 };
 
+/// Two teams use the matrix unit in turn: the first has the even turns.
+class Turns {
+ public:
+  explicit Turns(Script& script) : taken_(script, 2, team_threads / warp_threads) {}
+
+  void await(const uop::UOp& turn) const { taken_.await(turn + 1, true); }
+  void pass(const uop::UOp& turn) const { taken_.arrive_as_warp(turn); }
+
+ private:
+  Barriers taken_;
+};
+
 /// Positions count up from 0, and each is filled once, and then read and released once.
 class Ring {
  public:

@@ -32,6 +32,8 @@ std::string value_assembly(const Intrinsic& form, const std::vector<std::string>
       return text("{{ .reg .b16 low, high; mov.b32 {{low, high}}, {}; cvt.f32.f16 {}, low; }}", x[0], result);
     case Intrinsic::round_to_tf32: return text("cvt.rna.tf32.f32 {}, {};", result, x[0]);
     case Intrinsic::quick_exp2: return text("ex2.approx.ftz.f32 {}, {};", result, x[0]);
+    case Intrinsic::quick_log2: return text("lg2.approx.ftz.f32 {}, {};", result, x[0]);
+    case Intrinsic::quick_reciprocal: return text("rcp.approx.ftz.f32 {}, {};", result, x[0]);
     default: return text("max.f32 {}, {}, {};", result, x[0], x[1]);
   }
 }
@@ -66,6 +68,11 @@ std::string assembly(const UOp& machine, const std::vector<std::string>& operand
       return text(
           "cp.async.bulk.tensor.{}d.shared::cluster.global.mbarrier::complete_tx::bytes [{}], [{}, {{{}}}], [{}];",
           x.size() - 3, x[0], x[1], support::join(std::span(x).subspan(3)), x[2]);
+    case Intrinsic::store_tile:
+      return text(
+          "cp.async.bulk.tensor.{}d.global.shared::cta.bulk_group [{}, {{{}}}], [{}]; cp.async.bulk.commit_group;",
+          x.size() - 2, x[0], support::join(std::span(x).subspan(2)), x[1]);
+    case Intrinsic::await_stores: return "cp.async.bulk.wait_group.read 0;";
     case Intrinsic::load_fragments:
       return text("ldmatrix.sync.aligned.m8n8.x4{}.shared.b16 {}, [{}];", form.a_across ? ".trans" : "", x[0], x[1]);
     case Intrinsic::multiply_warp:

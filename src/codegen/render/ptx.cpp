@@ -152,6 +152,8 @@ class PtxRenderer {
     if (is_conversion(node.op())) return convert(node.dtype(), dtype, operands[0]);
     if (node.is(Op::Where)) std::ranges::rotate(operands, operands.begin() + 1);
     if (node.is(Op::ShiftLeft) || node.is(Op::ShiftRight)) operands[1] = convert(u32, dtype, operands[1]);
+    // Only an immediate divisor becomes a multiplication.
+    if (divides_naturals(node) && node[1].is(Op::Const)) operands[1] = std::to_string(node[1].bounds().min);
     const DType as = divides_naturals(node) ? unsigned_of_size(width(dtype) / 8) : dtype;
     return narrowed(node.dtype(), compute(node.dtype(), mnemonic(node.op(), as), operands));
   }
