@@ -226,8 +226,9 @@ UOps epilogue_ends(const UOp& graph, const UOpMap<std::optional<int>>& stored) {
     for (const UOp& source : data_sources(node)) {
       if (stored.contains(source)) continue;
       slow |= branching.contains(source);
-      if (const auto found = narrowest.find(source); found != narrowest.end())
-        open.insert(open.end(), found->second.begin(), found->second.end());
+      for (const UOp& end : narrowest.contains(source) ? narrowest[source] : UOps()) {
+        if (std::ranges::count(open, end) == 0) open.push_back(end);
+      }
     }
     if (slow || (node.rank() > 0 && branches(node))) {
       branching.insert(node);

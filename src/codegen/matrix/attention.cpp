@@ -170,7 +170,7 @@ class AttentionBuilder {
   /// and the dot products of the next step.
   void stream(const std::vector<Sums>& totals, size_t first_tile, const Weigh& weigh) {
     constexpr int64_t most_sums_to_overlap = 96;
-    const bool overlaps = totals[0].count() * std::ssize(totals) <= most_sums_to_overlap;
+    const bool overlaps = totals[0].count() * std::ssize(totals) <= most_sums_to_overlap && stream_->slots() > 1;
     if (turns_) turns_->await(turn(index(0)));
     const UOp steps = for_each_step([&](const Step& step) {
       stream_->await(step.position);
