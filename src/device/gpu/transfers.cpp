@@ -30,9 +30,12 @@ Transfers::Buffer& Transfers::Ring::next(const ContextScope& api) {
   const auto is_taken = [&](const Buffer& buffer) {
     return buffer.free != nullptr && api->query_event.unchecked(buffer.free) != Result::success;
   };
-  const bool all_are_taken = buffers.empty() || is_taken(buffers.front());
-  if (all_are_taken && buffers.size() < most) return buffers.emplace_back();
-  if (all_are_taken) api->wait_for_event(buffers.front().free);
+  if (buffers.empty() || is_taken(buffers.front())) {
+    // Pinning is so slow that the kernels end meanwhile. A ring that grew by one would take many uploads to suffice.
+    const size_t doubled = std::clamp<size_t>(2 * buffers.size(), 1, most);
+    if (doubled == buffers.size()) api->wait_for_event(buffers.front().free);
+    buffers.insert(buffers.begin(), doubled - buffers.size(), Buffer());
+  }
   buffers.push_back(buffers.front());
   buffers.pop_front();
   return buffers.back();
