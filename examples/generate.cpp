@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
+#include <deque>
 #include <iostream>
 
 #include "arguments.h"
@@ -83,13 +84,18 @@ int main(int argc, char** argv) try {
   DecodeStream stream(tokenizer);
   if (!answer) std::cout << arguments.prompt << std::flush;
   std::vector<double> times = {now()};
-  for (std::vector<int64_t> input = prompt; std::ssize(times) <= count;) {
-    const int64_t token = generator.feed(input);
+  // A GPU would idle while the host looks at each token, so it runs ahead. The first two tokens each pay for a trace.
+  const int64_t lead = nn::parameters(*model).front().device() == Device("cpu") ? 1 : 8;
+  for (std::deque<int64_t> chosen = {generator.feed(prompt)}; std::ssize(times) <= count; chosen.pop_front()) {
+    if (chosen.empty()) {
+      const int64_t wanted = times.size() == 2 ? 1 : std::min(lead, count + 1 - std::ssize(times));
+      std::ranges::copy(generator.advance(wanted), std::back_inserter(chosen));
+    }
+    const int64_t token = chosen.front();
     times.push_back(now());
     if (stops.contains(token)) break;
     // Some models have more outputs than their tokenizer has tokens.
     if (tokenizer.id_to_token(token)) std::cout << stream.step(token) << std::flush;
-    input = {token};
   }
   std::cout << stream.finish() << '\n' << std::flush;
   report(prompt.size(), times);

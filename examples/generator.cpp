@@ -24,13 +24,14 @@ std::vector<Past> empty_cache(const LanguageModel& model, int64_t capacity) {
 
 Generator::Generator(const LanguageModel& model, int64_t capacity, const SampleOptions& sampling)
     : capacity_(capacity) {
-  const auto step = [&model, sampling, cache = empty_cache(model, capacity)](const Tensor& tokens,
-                                                                             const Tensor& position) {
+  const auto step = [&model, sampling, cache = empty_cache(model, capacity),
+                     position = position_](const Tensor& tokens) {
     const NoGrad no_grad;
     std::vector<Past> past = cache;  // Copies of handles: assigning to them fills the cache, in place.
-    for (Past& layer : past) layer.length = position;
+    for (Past& layer : past) layer.length = position.clone();
     const Tensor logits = model.logits(model.features(tokens, past).select(1, -1)).cast(f32)[0];
-    return std::pair(sample(logits, sampling), logits);
+    position.assign(position + tokens.size(1));
+    return std::pair(sample(logits, sampling).reshape({1, 1}), logits);
   };
   // Two traces serve every position and every length. That for one token has products of a matrix and a vector.
   one_token_ = jit(step);
@@ -40,13 +41,33 @@ Generator::Generator(const LanguageModel& model, int64_t capacity, const SampleO
 int64_t Generator::feed(const std::vector<int64_t>& tokens) {
   const int64_t count = std::ssize(tokens);
   if (count == 0) throw Error("there is no token to continue from");
-  if (length_ + count > capacity_) throw LimitError("the cache holds only " + std::to_string(capacity_) + " tokens");
+  prepare_for(count);
   const Step& step = count == 1 ? one_token_ : many_tokens_;
-  Tensor choice;
   for (int64_t start = 0; start < count; start += longest_piece) {
     const std::vector<int64_t> piece(tokens.begin() + start, tokens.begin() + std::min(start + longest_piece, count));
-    std::tie(choice, logits_) = step(tensor(piece, {1, -1}), length_ + start);
+    std::tie(choice_, logits_) = step(tensor(piece, {1, -1}));
   }
-  length_ += count;
-  return choice.item<int64_t>();
+  const auto token = choice_.item<int64_t>();
+  device_length_ = length_ += count;
+  return token;
+}
+
+std::vector<int64_t> Generator::advance(int64_t count) {
+  if (count < 1) throw Error("the number of tokens to choose should be positive, not " + std::to_string(count));
+  if (length_ == 0 || device_length_ != length_) throw Error("there is no token to continue from");
+  prepare_for(count);
+  std::vector<Tensor> choices;
+  while (std::ssize(choices) < count) {
+    std::tie(choice_, logits_) = one_token_(choice_);
+    choices.push_back(choice_);
+  }
+  std::vector<int64_t> tokens;
+  for (const Tensor& choice : choices) tokens.push_back(choice.item<int64_t>());
+  device_length_ = length_ += count;
+  return tokens;
+}
+
+void Generator::prepare_for(int64_t count) {
+  if (count > capacity_ - length_) throw LimitError("the cache holds only " + std::to_string(capacity_) + " tokens");
+  if (std::exchange(device_length_, std::nullopt) != length_) position_.assign(tensor(length_));
 }

@@ -64,6 +64,25 @@ TEST_CASE("language models give the logits of transformers, with and without a c
   }
 }
 
+TEST_CASE("a generator that runs ahead chooses what it would one token at a time, also after a failure") {
+  for (const std::string name : {"gpt2", "llama"}) {
+    const auto model = load_language_model(folder(name));
+    Generator generator(*model, 16, greedy);
+    CHECK_FAILS(generator.advance(1), Error, "no token");
+    std::vector<int64_t> expected = {generator.feed({1, 2, 3})};
+    while (expected.size() < 7) expected.push_back(generator.feed({expected.back()}));
+    const Values logits = values(generator.logits());
+    generator.restart();
+    generator.feed({1, 2});
+    CHECK_THROWS_AS(generator.feed({1'000'000}), IndexError);
+    CHECK(generator.feed({3}) == expected[0]);
+    CHECK(generator.advance(6) == std::vector(expected.begin() + 1, expected.end()));
+    CHECK(values(generator.logits()) == logits);
+    CHECK_FAILS(generator.advance(0), Error, "positive");
+    CHECK_FAILS(generator.advance(8), LimitError, "only 16 tokens");
+  }
+}
+
 TEST_CASE("language models read rope settings as older configs have them") {
   const auto model = load_changed("llama", R"("rope_parameters")", R"("rope_scaling")");
   check_with_cache(*model, Recorded("llama"));
