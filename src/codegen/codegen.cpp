@@ -87,11 +87,10 @@ void describe_launch(const UOp& kernel, const Target& target, double work, Gener
 }
 
 /// Left alone, an assembler saves registers for threads that a small grid doesn't have, and delays loads to do so.
-int resident_workgroups(const Program& program, int64_t workgroups, const Target& target) {
+bool is_greedy(const Program& program, int64_t workgroups, const Target& target) {
   constexpr int64_t few_threads = 1024;
-  const int64_t each = std::max<int64_t>(divide_up(workgroups, target.processors), 1);
-  if (dynamic_bytes(program) > 0) return 1;
-  return each <= few_threads / (program.workgroup[0] * program.workgroup[1]) ? static_cast<int>(each) : 0;
+  const int threads = program.workgroup[0] * program.workgroup[1];
+  return dynamic_bytes(program) > 0 || divide_up(workgroups, target.processors) <= few_threads / threads;
 }
 
 void describe_arguments(const Program& program, Generated& result) {
@@ -200,7 +199,7 @@ Generated generate(const UOp& scheduled, const Transformer& optimized, const Tar
 
   Program program = linearize(kernel);
   program.workgroup = result.workgroup;
-  program.resident = resident_workgroups(program, result.shards.bounds().max, target);
+  program.greedy = is_greedy(program, result.shards.bounds().max, target);
   program.name = result.name = support::text("{}_{:012x}", describe(scheduled), kernel->hash >> 16);
   check_limits(scheduled, program, target);
   result.text = render(program, target);

@@ -54,8 +54,8 @@ struct Program {
   /// What `index_type` is here: i32 if every bound allows it, else i64.
   DType index = i64;
   std::array<int, 2> workgroup = {1, 1};
-  /// How many workgroups must fit a processor, which may give them all its registers. 0 leaves that to the assembler.
-  int resident = 0;
+  /// Whether one workgroup may take all the registers of a processor.
+  bool greedy = false;
 };
 
 /// Places each value in the loop of the innermost axis that it depends on, just before its first use.
