@@ -41,9 +41,29 @@ UOps pipelined_stages(const UOp& loop) {
   return stages;
 }
 
+/// The loop over chunks, if it is the only one around the product's, and each chunk's first step has the first slot.
+UOp chunk_around(const UOp& whole) {
+  if (whole.axes().count() != 1 || integer_of(extent_of(whole[0])).value_or(1) % 2 != 0) return {};
+  const UOps counters = find_all(whole, Op::Range);
+  const auto chunk = std::ranges::find_if(counters, [&](const UOp& counter) { return depends_on(whole, counter); });
+  return chunk->as<Axis>().role == Role::ordered ? *chunk : UOp();
+}
+
+/// The fill for the loop's first step, and that for the step after each.
+std::pair<UOp, UOp> first_and_next(const UOp& fill, const UOp& step, const UOp& chunk) {
+  const UOp& steps = extent_of(step);
+  if (!chunk) {
+    const UOp guarded = guard(fill, step, step < steps);
+    return {instantiate(guarded, step, index(0)), instantiate(guarded, step, step + 1)};
+  }
+  const UOp guarded = guard(fill, chunk, chunk < extent_of(chunk));
+  return {substitute(guarded, {{chunk, index(0)}, {step, index(0)}}),
+          substitute(guarded, {{chunk, chunk + floor_div(step + 1, steps)}, {step, (step + 1) % steps}})};
+}
+
 /// An iteration starts the loads for the next, computes from its own slot while they are in flight, and then puts them
-/// in the other slot. One barrier is then enough.
-UOp pipeline(const UOp& whole, UOpSet& done) {
+/// in the other slot. One barrier is then enough. A loop that is `alone` runs on from one chunk into the next.
+UOp pipeline(const UOp& whole, bool alone, UOpSet& done) {
   UOps stages = pipelined_stages(whole);
   std::erase_if(stages,
                 [&](const UOp& stage) { return !done.insert(stage).second; });  // one first fill serves one loop
@@ -51,9 +71,8 @@ UOp pipeline(const UOp& whole, UOpSet& done) {
   const UOp& step = whole[0];
   UOps fills;
   for (const UOp& stage : stages) fills.push_back(redirect(stage[1], stage[0], stage[0], step % 2));
-  const UOp fill = guard(group(fills), step, step < extent_of(step));
-  const UOp first = group({instantiate(fill, step, index(0)), fence(stages[0])});
-  const UOp ahead = simplify(instantiate(fill, step, step + 1));
+  const auto [first_fill, next_fill] = first_and_next(group(fills), step, alone ? chunk_around(whole) : UOp());
+  const UOp first = group({first_fill, fence(stages[0])}), ahead = simplify(next_fill);
 
   UOp next = whole[2];
   for (const UOp& stage : stages) {
@@ -67,7 +86,9 @@ UOp pipeline(const UOp& whole, UOpSet& done) {
 
 UOp lower_stages(const UOp& kernel, const Target&) {
   UOpSet done;
-  const UOp pipelined = replace_binders(kernel, Mode::serial, [&](const UOp& loop) { return pipeline(loop, done); });
+  const bool alone = find_all(kernel, Op::Loop).size() == 2;
+  const UOp pipelined =
+      replace_binders(kernel, Mode::serial, [&](const UOp& loop) { return pipeline(loop, alone, done); });
   // Peeling can leave several stages on one scratch, and they may be live together.
   int id = 0;
   for (const UOp& scratch : find_all(pipelined, Op::Scratch)) id = std::max(id, scratch.as<Allocation>().id + 1);

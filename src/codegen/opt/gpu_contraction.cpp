@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "codegen/opt/analysis.h"
+#include "codegen/opt/gpu_teams.h"
 #include "codegen/opt/recipes.h"
 #include "uop/loops.h"
 
@@ -28,11 +29,29 @@ std::array<int64_t, 2> best_thread_tile(int64_t batch, int64_t rows, int64_t col
   return best;
 }
 
-/// Deals the iterations of `axis` to the threads of one direction, in runs that a single access can move.
-void deal(Transformer& transformer, int axis, int64_t run, Mode direction) {
-  transformer.bind(transformer.split(axis, run), Mode::unrolled);
-  transformer.bind(transformer.split(axis, side), direction);
-  transformer.bind(axis, Mode::unrolled);
+/// Each slab costs a barrier and a wait for memory. A small tile has too little arithmetic to hide those, and beside
+/// the largest there is no room for another workgroup that would.
+int64_t best_slab_bytes(const Transformer& transformer, int depth, int64_t sums, int64_t most_sums) {
+  const bool plain =
+      is_small_kernel(transformer.kernel()) && find_divisions(find_product(transformer.kernel())).empty();
+  int64_t bytes = !plain ? slab_bytes : sums <= 4 ? 4 * slab_bytes : sums == most_sums ? 2 * slab_bytes : slab_bytes;
+  while (bytes > slab_bytes && bytes >= 2 * transformer.extent(depth) * size_of(f32)) bytes /= 2;
+  return bytes;
+}
+
+/// Deals the tile to the threads, in runs that a single access can move. A subgroup takes 4 x 8 of them, and the digits
+/// of their rows and columns alternate: workgroup memory serves twice as many threads at once where neighbours read
+/// alike.
+void deal(Transformer& transformer, int row, int64_t row_run, int column, int64_t column_run) {
+  const Axes runs{transformer.split(row, row_run), transformer.split(column, column_run)};
+  const int down = transformer.split(row, side), across = transformer.split(column, side);
+  const Axes low{transformer.split(down, 2), transformer.split(across, 2)};
+  const Axes middle{transformer.split(down, 2), transformer.split(across, 4)};
+  const Axes threads = concatenated({{down, across}, middle, low});
+  const Axes own{row, runs[0], column, runs[1]};
+  transformer.apply(Reorder{concatenated({threads, own})});
+  transformer.bind(transformer.merge(threads), Mode::thread_x);
+  for (const int axis : own) transformer.bind(axis, Mode::unrolled);
 }
 
 /// All threads copy a slab together, with neighbours on neighbouring addresses.
@@ -47,9 +66,7 @@ void stage_slab(Transformer& transformer, int factor, int depth, int axis, int64
   const int element = transformer.merge(*copy);
   const int64_t each = std::clamp<int64_t>(transformer.extent(element) / (side * side), 1, run);
   transformer.bind(transformer.split(element, each), Mode::unrolled);
-  const int thread = transformer.split(element, side * side);
-  transformer.bind(transformer.split(thread, side), Mode::thread_x);
-  transformer.bind(thread, Mode::thread_y);
+  transformer.bind(transformer.split(element, side * side), Mode::thread_x);
   transformer.bind(element, Mode::unrolled);
 }
 
@@ -76,16 +93,16 @@ void gpu_contraction(Transformer& transformer, const Target& target) {
   const int64_t deepest = target.workgroup_bytes / (2 * ((down + across) * side + 2 * run) * bytes);
   std::vector<int64_t> depths{slab_bytes / bytes / 2};
   while (depths.back() * 2 <= std::min(deepest, 4 * slab_bytes / bytes)) depths.push_back(depths.back() * 2);
-  const int depth = transformer.split(
-      axes.depth, transformer.choose("slab_depth", std::min(slab_bytes / bytes, depths.back()), depths));
+  const int64_t usual_depth = best_slab_bytes(transformer, axes.depth, down * across, 4 * run * run) / bytes;
+  const int depth =
+      transformer.split(axes.depth, transformer.choose("slab_depth", std::min(usual_depth, depths.back()), depths));
   const Axes tiles = concatenated({axes.batch, {rows, columns}});
   transformer.apply(Reorder{concatenated({tiles, {row, column}})});
   transformer.bind(transformer.merge(tiles), Mode::shard);
 
   stage_slab(transformer, 1 - wide, depth, row, run);
   stage_slab(transformer, wide, depth, column, run);
-  deal(transformer, row, std::min(down, run), Mode::thread_y);
-  deal(transformer, column, std::min(across, run), Mode::thread_x);
+  deal(transformer, row, std::min(down, run), column, std::min(across, run));
   transformer.bind(depth, Mode::unrolled);
 }
 
