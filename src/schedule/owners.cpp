@@ -17,7 +17,7 @@ using namespace uop;
 /// Every owner reads every index, so more threads than can run at once would only add to the work.
 constexpr int64_t threads_of_a_processor = 256;
 /// Applying an update takes about as long as passing over so many.
-constexpr int64_t most_owners = 64, fewest_updates_to_share = 64;
+constexpr int64_t most_owners = 128, fewest_updates_to_share = 64;
 
 UOp with_owners(const UOp& body, const Target& target) {
   const UOps loops = find_all(body, Op::Loop), stores = find_all(body, Op::Store);
@@ -38,16 +38,11 @@ UOp with_owners(const UOp& body, const Target& target) {
   const auto owners = static_cast<int64_t>(std::bit_floor<uint64_t>(std::min(wanted, most_owners)));
   const int64_t stride = moving.terms()[0].coefficient;
   const UOp owner = range({axis}, index(owners)), place = moving.divided(stride).node();
-  const UOp rightful = maximum(place, 0) % owners, owns = equal(rightful, owner);
-  const UOps finding = find_all(place, Op::Load);
-  const UOp masked = transform(body, [&](const UOp& node, UOps sources) {
-    const bool applies = node.is(Op::Load) && depends_on(node, step) && std::ranges::count(finding, node) == 0;
-    if (applies || node.is(Op::Store)) sources.back() = sources.back() & owns;
-    // It adds nothing, and shows that owners store to different addresses.
-    if (node.is(Op::Store)) sources[1] = sources[1] + (owner - rightful) * stride;
-    return node.with(std::move(sources));
-  });
-  return simplify(group({nest({owner}, masked.sources())}));
+  const UOp rightful = maximum(place, 0) % owners;
+  // The term adds nothing, and shows that owners store to different addresses.
+  const UOp own = store(write[0], write[1] + (owner - rightful) * stride, write[2], write[3]);
+  const UOp shared = substitute(body, {{write, make(Op::If, {equal(rightful, owner), own, group({})})}});
+  return simplify(group({nest({owner}, shared.sources())}));
 }
 
 }  // namespace

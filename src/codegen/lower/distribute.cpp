@@ -51,7 +51,7 @@ UOps shuffle_tree(const UOp& combiner, UOps values, const UOp& thread, const UOp
 /// A butterfly through a `row` of workgroup memory. A thread that `speaks` for a `member` puts its value there.
 UOps exchange_tree(const UOp& combiner, const UOps& values, const UOp& row, const UOp& member, const UOp& speaks) {
   // The padding puts the rows in different banks.
-  const int64_t count = member.bounds().max + 1, pitch = count + count / 32 * 4;
+  const int64_t count = member.bounds().max + 1, pitch = count + (count >= 8 && row.bounds().max > 0 ? 4 : 0);
   const int64_t elements = (row.bounds().max + 1) * pitch;
   std::vector<UOps> all(count);
   for (const UOp& value : values) {

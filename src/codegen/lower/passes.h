@@ -20,7 +20,7 @@ uop::UOp unroll(const uop::UOp& kernel, const uop::Target& target);
 uop::UOp lower_stages(const uop::UOp& kernel, const uop::Target& target);
 uop::UOp transpose_loads(const uop::UOp& kernel, const uop::Target& target);
 uop::UOp hoist_bases(const uop::UOp& kernel, const uop::Target& target);
-/// Starts the loads that a barrier, or a store to the same memory, would otherwise hold back.
+/// Starts the loads that a branch, or a store to the same memory, would otherwise hold back.
 uop::UOp load_early(const uop::UOp& kernel, const uop::Target& target);
 /// Threads whose runs of elements are whole take a branch without masks, in which their accesses can be joined.
 uop::UOp separate_tails(const uop::UOp& kernel, const uop::Target& target);

@@ -1,4 +1,4 @@
-// Passes for GPU kernels that unrolling has left without a loop.
+// Passes for the straight-line code that unrolling leaves in GPU kernels.
 #include <algorithm>
 
 #include "codegen/lower/passes.h"
@@ -13,15 +13,23 @@ namespace {
 
 using namespace uop;
 
-/// For loads in flight: half of a processor's registers, and of one thread's.
-constexpr int64_t early_bytes_of_a_workgroup = 128 << 10, early_bytes_of_a_thread = 512;
+/// Each takes a register.
+constexpr size_t most_early_loads = 32;
 
 bool is_straight(const UOp& kernel, const Target& target) {
   return target.has_workgroups() && !target.only_words && !kernel.contains(Op::Loop) && !kernel.contains(Op::If) &&
          !kernel.contains(Op::Machine);
 }
 
-bool is_block(const UOp& place) { return place.as<Position>().kind == Position::block; }
+/// In a row of branches, no condition has to wait for memory that an earlier one could have waited for too.
+UOp test_before_branching(const UOp& node, UOps sources) {
+  const auto is_branch = [](const UOp& step) { return step.is(Op::If) && !step[0].contains(Op::After); };
+  if (!node.is(Op::Group) || !std::ranges::all_of(sources, is_branch)) return node.with(std::move(sources));
+  UOps steps;
+  for (const UOp& branch : sources) steps.push_back(branch[0]);
+  steps.insert(steps.end(), sources.begin(), sources.end());
+  return group(steps);
+}
 
 /// The tests that only some of the stores to a run of addresses make, because the end of an axis may cut the run.
 UOps tests_of_tails(const UOp& kernel) {
@@ -46,22 +54,13 @@ UOps tests_of_tails(const UOp& kernel) {
 }  // namespace
 
 UOp load_early(const UOp& kernel, const Target& target) {
-  if (!is_straight(kernel, target)) return kernel;
+  if (!target.has_workgroups() || kernel.contains(Op::Machine)) return kernel;
+  if (kernel.contains(Op::If)) return transform(kernel, test_before_branching);
   const auto is_aliased = [](const UOp& buffer) { return buffer.as<Binding>().aliased; };
-  if (!kernel.contains(Op::Barrier) && std::ranges::none_of(find_all(kernel, Op::Buffer), is_aliased)) return kernel;
-  int64_t threads = 1;
-  for (const UOp& place : find_all(kernel, Op::Place)) threads *= is_block(place) ? 1 : place.bounds().max + 1;
-  int64_t room = std::min(early_bytes_of_a_workgroup / threads, early_bytes_of_a_thread);
-  UOps steps;
-  for (const UOp& load : find_all(kernel, Op::Load)) {
-    // What all workgroups read comes from the cache, and is not worth its registers.
-    if (!load[0].is(Op::Buffer) || load.contains(Op::After) || load.contains(Op::Shuffle) ||
-        std::ranges::none_of(find_all(load[1], Op::Place), is_block)) {
-      continue;
-    }
-    room -= size_of(load.dtype());
-    if (room >= 0) steps.push_back(load);
-  }
+  if (!is_straight(kernel, target) || std::ranges::none_of(find_all(kernel, Op::Buffer), is_aliased)) return kernel;
+  UOps steps = find_all(kernel, Op::Load);
+  std::erase_if(steps, [](const UOp& load) { return load.contains(Op::After) || load.contains(Op::Shuffle); });
+  steps.resize(std::min(steps.size(), most_early_loads));
   steps.push_back(kernel);
   return simplify(group(steps));
 }

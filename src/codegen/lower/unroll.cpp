@@ -5,6 +5,7 @@
 #include "uop/build.h"
 #include "uop/loops.h"
 #include "uop/rewrite.h"
+#include "uop/simplify.h"
 
 namespace mind::codegen {
 namespace {
@@ -37,8 +38,8 @@ class Unroller {
       if (UOps copies = copy(node); !copies.empty()) copies_[node] = std::move(copies);
     }
     if (binder_.is(Op::Loop)) return group(interleaved(body));
-    std::vector<UOps> lanes;
-    for (size_t i = 0; i < count_; ++i) lanes.push_back(nth(body, i).sources());
+    std::vector<UOps> lanes;  // simplified, so that those past the end show as the identity and are left out
+    for (size_t i = 0; i < count_; ++i) lanes.push_back(simplify(nth(body, i)).sources());
     return tuple(butterfly(binder_[1], lanes));
   }
 

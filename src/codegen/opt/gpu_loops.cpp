@@ -110,11 +110,27 @@ bool has_aligned_rows(const Transformer& transformer, int last, int64_t run) {
                              [&](const UOp& store) { return is_multiple(store[1] - transformer.range(last), run); });
 }
 
+/// Whether the last axis is long, and its elements share loads that a run across the end of a row could not share.
+bool shares_along_rows(const Transformer& transformer, int last) {
+  const UOps loads = find_all(transformer.kernel(), Op::Load);
+  const auto is_of_a_row = [&](const UOp& load) { return load.axes().any() && !load.axes()[last]; };
+  return transformer.extent(last) >= 4 * workgroup_threads && std::ranges::any_of(loads, is_of_a_row);
+}
+
+/// Neighbouring threads take neighbouring elements, and each takes several of one row.
+void map_in_strides(Transformer& transformer, const Axes& axes, int64_t each) {
+  const int thread = transformer.split(axes.back(), workgroup_threads);
+  unroll_runs(transformer, axes.back(), each);
+  transformer.bind(thread, Mode::thread_x);
+  transformer.attempt(Bind{transformer.merge(axes), Mode::shard});
+}
+
 void map_in_runs(Transformer& transformer, const Axes& axes, const Target& target) {
   const int last = axes.empty() ? -1 : axes.back();
   const int64_t widest = std::max(run_along(transformer.kernel(), transformer.range(last), target), elements_in_flight);
   const int64_t run = affordable_run(widest, transformer.extent(axes), target);
   const bool by_rows = run > 1 && transformer.extent(last) > run && has_aligned_rows(transformer, last, run);
+  if (run > 1 && !by_rows && shares_along_rows(transformer, last)) return map_in_strides(transformer, axes, run);
   if (by_rows) unroll_runs(transformer, last, run);
   const int element = transformer.merge(axes);
   if (!by_rows) unroll_runs(transformer, element, run);

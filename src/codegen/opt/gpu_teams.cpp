@@ -18,6 +18,8 @@ using namespace uop;
 constexpr int64_t rows_in_a_workgroup = 4;
 constexpr int64_t most_teams = 16;
 constexpr int64_t rounds_in_a_block = reduce_block / reduce_lanes, fewest_rounds_in_flight = 4;
+/// A row that is too long to stay in registers leaves them to more threads.
+constexpr int64_t rounds_of_a_long_row = 8;
 constexpr size_t most_nodes_unrolled = 200;
 /// The least that memory delivers.
 constexpr int64_t sector_bytes = 32;
@@ -84,7 +86,8 @@ int64_t spread_blocks(Transformer& transformer, const Target& target) {
   const UOps outer = outer_trees(transformer.kernel());
   const auto differs = [&](const UOp& tree) { return extent_of(tree[0]) != extent_of(outer[0][0]); };
   if (outer.size() != innermost_trees(transformer.kernel()).size() || std::ranges::any_of(outer, differs)) return 1;
-  const int64_t blocks = extent_of(outer[0][0]).bounds().max, teams = std::min(blocks, most_teams);
+  const int64_t blocks = extent_of(outer[0][0]).bounds().max,
+                teams = blocks <= most_teams ? blocks : transformer.choose("teams_of_a_row", most_teams, {2, 4, 8});
   if (teams * reduce_lanes > target.most_threads) return 1;
   for (const UOp& tree : outer) {
     const int axis = axis_of(tree).id;
@@ -102,7 +105,8 @@ void share_terms(Transformer& transformer, const Teams& teams, int64_t blocks, c
     return;
   }
   const int64_t plenty = transformer.extent(teams.row) * blocks / (12 * int64_t{target.processors});
-  const int64_t most = std::min({plenty, most_sharing_rows, most_sums / teams.sums, 2 * most_teams / blocks});
+  // Several vectors cost more to load than the matrix does, unless more rows share them.
+  const int64_t most = std::min(plenty, transformer.extent(teams.repeat) > 2 ? most_sharing_rows : 2);
   const auto usual = static_cast<int64_t>(std::bit_floor<uint64_t>(std::max<int64_t>(most, 1)));
   transformer.attempt(
       Bind{transformer.split(teams.row, transformer.choose("rows_of_a_team", usual, {1, 2, 4})), Mode::unrolled});
@@ -112,6 +116,8 @@ void share_terms(Transformer& transformer, const Teams& teams, int64_t blocks, c
 /// loads and whatever is computed from them are the same nodes, so the row stays in registers.
 void reduce_along_rows(Transformer& transformer, const Teams& teams, const Target& target) {
   int column = teams.column;
+  const UOps outer = outer_trees(transformer.kernel());
+  const bool stays = outer.empty() || extent_of(outer[0][0]).bounds().max <= most_teams;
   const int64_t blocks = spread_blocks(transformer, target);
   share_terms(transformer, teams, blocks, target);
   if (blocks > 1) {
@@ -125,7 +131,7 @@ void reduce_along_rows(Transformer& transformer, const Teams& teams, const Targe
   for (const UOp& tree : innermost_trees(transformer.kernel())) {
     transformer.bind(axis_of(tree).id, fills_a_team(tree) ? Mode::thread_x : Mode::unrolled);
   }
-  overlap_steps(transformer, teams.rounds);
+  overlap_steps(transformer, stays ? teams.rounds : std::min(teams.rounds, rounds_of_a_long_row));
 }
 
 /// Whether workgroup memory holds each thread's values of all the reductions, however many copies there are of them.
@@ -134,13 +140,16 @@ bool can_exchange(const Transformer& transformer, const Teams& teams, const Targ
   for (const UOp& tree : innermost_trees(transformer.kernel())) {
     for (const UOp& value : tree[2].sources()) bytes += std::max(size_of(value.dtype()), 4);
   }
-  const int64_t padded_threads = workgroup_threads * 9 / 8;
+  const int64_t padded_threads = workgroup_threads * 3 / 2;
   return bytes * padded_threads * most_sums * transformer.extent(teams.repeat) <= target.workgroup_bytes;
 }
 
 /// A workgroup takes as few results as fill a sector, or more while there are workgroups for all processors.
 void reduce_down_columns(Transformer& transformer, const Teams& teams, const Target& target) {
-  constexpr int64_t across = workgroup_threads / reduce_lanes;
+  // With many sums, joining lanes would take as long as folding them. Each thread then takes several lanes in turn.
+  const bool shallow = teams.sums > 1 && transformer.extent(teams.row) >= 2 * reduce_lanes * target.processors;
+  const int64_t down = transformer.choose("threads_of_a_column", shallow ? 8 : reduce_lanes, {8, reduce_lanes});
+  const int64_t across = workgroup_threads / down;
   const int64_t widest = run_along(transformer.kernel(), transformer.range(teams.row), target);
   const int64_t least = std::max<int64_t>(widest * sector_bytes / (across * target.access_bytes), 1);
   const int64_t most = std::max(std::min(widest, 2 * most_sums / teams.sums), least);
@@ -149,14 +158,17 @@ void reduce_down_columns(Transformer& transformer, const Teams& teams, const Tar
   const int64_t run = transformer.choose("columns_of_a_thread", usual, {1, 2, 4, 8});
   transformer.attempt(Bind{transformer.split(teams.row, run), Mode::unrolled});
   transformer.bind(transformer.split(teams.row, across), Mode::thread_x);
-  transformer.bind(transformer.split(teams.column, reduce_lanes), Mode::thread_y);
+  transformer.bind(transformer.split(teams.column, down), Mode::thread_y);
   const int64_t copies = run * teams.sums;
   for (const UOp& tree : outer_trees(transformer.kernel())) {
     if (copies * extent_of(tree[0]).bounds().max <= most_sums)
       transformer.attempt(Bind{id_of(tree[0]), Mode::unrolled});
   }
   for (const UOp& tree : innermost_trees(transformer.kernel())) {
-    transformer.bind(axis_of(tree).id, fills_a_team(tree) ? Mode::thread_y : Mode::unrolled);
+    const int lane = axis_of(tree).id;
+    const bool takes_turns = fills_a_team(tree) && down < reduce_lanes;
+    transformer.bind(takes_turns ? transformer.split(lane, down) : lane,
+                     fills_a_team(tree) ? Mode::thread_y : Mode::unrolled);
   }
   overlap_steps(transformer, std::min(teams.rounds, copies < most_sums ? rounds_in_a_block : rounds_in_a_block / 2));
 }
