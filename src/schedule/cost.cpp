@@ -17,22 +17,6 @@ constexpr double cost_of_a_launch = 20'000;
 constexpr double work_of_a_gather = 30;
 constexpr int widest_diamond = 64;
 
-double work_of(Op op) {
-  switch (op) {
-    case Op::Threefry:
-    case Op::Pow: return 100;
-    case Op::Sin:
-    case Op::Cos:
-    case Op::Tan:
-    case Op::Erfc: return 50;
-    case Op::Div:
-    case Op::Sqrt:
-    case Op::Gather:
-    case Op::Concat: return 6;
-    default: return !is_elementwise(op) ? 0 : op >= Op::Exp ? 20 : 1;  // from Exp on, each is a long expansion
-  }
-}
-
 bool keeps_every_element_once(Op op) {
   return is_elementwise(op) || op == Op::Get || op == Op::Reshape || op == Op::Permute;
 }
@@ -94,16 +78,45 @@ bool is_positional(const UOp& node, const UOpMap<Estimate>& estimates) {
          std::ranges::all_of(data_sources(node), is_position);
 }
 
+/// A simple function of one tensor will be computed from that tensor, and so needs no other memory.
+const Node* origin_of(const UOp& node, const UOpMap<Estimate>& estimates) {
+  const Estimate& own = estimates.at(node);
+  const bool is_simple = is_elementwise(node.op()) && !own.anchor && own.work < work_of(Op::Exp) &&
+                         own.bytes_read - own.repeated_bytes < 2 * own.source_bytes;
+  return is_simple ? own.source : node.get();
+}
+
 /// Adds what `part` costs to the estimate for the node that owns it.
 void include(Estimate& total, const UOp& node, const Estimate& part, const UOp& owned) {
   const double share = std::min(1.0, size_estimate(owned) / size_estimate(node));
   total.work += part.work * share;
   total.bytes_read += part.bytes_read * share;
+  total.repeated_bytes += part.repeated_bytes * share;
+  if (share == 1 && part.source != nullptr && keeps_every_element_once(node.op())) {
+    if (total.source == part.source) total.repeated_bytes += part.source_bytes;
+    if (total.source == nullptr) total.source = part.source, total.source_bytes = part.source_bytes;
+  }
   total.strided |= part.strided;
   if (!total.anchor && share == 1 && keeps_every_element_once(node.op())) total.anchor = part.anchor;
 }
 
 }  // namespace
+
+double work_of(Op op) {
+  switch (op) {
+    case Op::Threefry:
+    case Op::Pow: return 100;
+    case Op::Sin:
+    case Op::Cos:
+    case Op::Tan:
+    case Op::Erfc: return 50;
+    case Op::Div:
+    case Op::Sqrt:
+    case Op::Gather:
+    case Op::Concat: return 6;
+    default: return !is_elementwise(op) ? 0 : op >= Op::Exp ? 20 : 1;  // from Exp on, each is a long expansion
+  }
+}
 
 double size_estimate(const UOp& node) {
   double size = 1;
@@ -126,7 +139,10 @@ UOpMap<Estimate> estimate(const UOps& order, const UOps& outputs) {
     } else {
       // A source that nothing owns is decided on its own, and counts here as if it were kept.
       for (const UOp& source : data_sources(node)) {
-        if (!owners[positions[source]]) include(total, node, {.bytes_read = 1.0 * size_of(source.dtype())}, source);
+        if (owners[positions[source]]) continue;
+        const double bytes = size_of(source.dtype());
+        include(total, node, {.bytes_read = bytes, .source = origin_of(source, estimates), .source_bytes = bytes},
+                source);
       }
       total.work += work_of(node.op()) + (total.strided && joins_axes(node) ? work_of_a_gather : 0);
       total.strided |= is_view(node.op()) && !node.is(Op::Reshape) && size_estimate(node[0]) > 1;
@@ -145,7 +161,8 @@ bool cheaper_to_recompute(const UOp& node, const Estimate& estimate, double eval
   const double cost_of_a_byte = target.has_workgroups() ? cost_of_a_byte_on_a_gpu : cost_of_a_byte_on_a_cpu;
   // Repeated reads within one kernel are taken to come from cache.
   const double size = size_estimate(node), readers = static_cast<double>(kernels);
-  const double reads = estimate.bytes_read * cost_of_a_byte, traffic = size_of(node.dtype()) * cost_of_a_byte;
+  const double bytes_read = estimate.bytes_read - (target.has_workgroups() ? estimate.repeated_bytes : 0);
+  const double reads = bytes_read * cost_of_a_byte, traffic = size_of(node.dtype()) * cost_of_a_byte;
   const double recomputed = evaluations * estimate.work + readers * size * reads;
   const double kept = size * (estimate.work + reads + traffic * (1 + readers)) + evaluations + cost_of_a_launch;
   return recomputed <= kept;

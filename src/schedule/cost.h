@@ -10,6 +10,9 @@ namespace mind::schedule {
 struct Estimate {
   double work = 0;
   double bytes_read = 0;
+  /// One of the sources in memory, what an element of it counts for, and what it has counted for beyond its first use.
+  const uop::Node* source = nullptr;
+  double source_bytes = 0, repeated_bytes = 0;
   /// Whether it reads memory out of order, so that joining its axes takes divisions.
   bool strided = false;
   /// The Reduce or Contract whose result only this node carries on. The node is its epilogue, and should stay with it.
@@ -18,6 +21,9 @@ struct Estimate {
   /// that reason about indices.
   bool positional = false;
 };
+
+/// For one element.
+double work_of(uop::Op op);
 
 /// `order` has sources before their consumers.
 uop::UOpMap<Estimate> estimate(const uop::UOps& order, const uop::UOps& outputs);

@@ -33,6 +33,9 @@ constexpr double repacking_tile = 256;
 /// A kernel sweeps if it has so many reductions' results that its time goes into reading their terms. It can afford to
 /// compute again, in each team, a few vectors that they share and that take little work.
 constexpr double fewest_swept_rows = 64, most_shared_vectors = 4, most_shared_work = 16;
+/// The few threads around a matrix unit leave it idle while they run an epilogue. One with more work than this for each
+/// of so many elements is quicker in a kernel of its own.
+constexpr double heavy_epilogue = 24, fewest_elements_apart = 1 << 20;
 /// Here a reduction's counter only has to differ from the kernel's loops, and so does a gathered index.
 constexpr int inner_axis = AxisSet().size() - 1;
 
@@ -63,6 +66,8 @@ struct Draft {
   size_t operands = 0;
   /// What it writes, and what it would read if nothing more were fused. Kept only where buffers are limited.
   UOpSet arrays = {};
+  /// For each iteration of its loops.
+  double work = 0;
   int reductions = 0;
   /// The length of its reductions, if it sweeps.
   double sweep = 0;
@@ -201,6 +206,7 @@ class Fuser {
     later.arrays = std::move(arrays);
     std::ranges::move(earlier.cluster.stored, std::back_inserter(later.cluster.stored));
     later.operands += earlier.operands;
+    later.work += earlier.work;
     later.deadline = std::min(later.deadline, earlier.deadline);
     return earlier.merged_into = later_kernel;
   }
@@ -217,12 +223,19 @@ class Fuser {
     return product_of(extents) == elements_of(node);
   }
 
+  /// The cut is where the product has just been rounded, and so takes little memory.
+  bool is_better_apart(const UOp& product, const UOp& node, const Draft& draft) const {
+    return product.as<Precision>().on_matrix_unit && is_small_float(node.dtype()) && draft.work > heavy_epilogue &&
+           estimates_.at(node).work <= heavy_epilogue && size_estimate(node) >= fewest_elements_apart;
+  }
+
   /// Whether the kernel can run `anchor`, a Reduce or a Contract, for this read without repeating any of its work.
   bool has_room_for(const UOp& anchor, const UOp& node, const Read& read) const {
     const Draft& draft = drafts_[read.kernel];
     if (draft.contracts || !is_one_to_one(node, read)) return false;
     const AxisSet axes = axes_of(read);
     if (anchor.is(Op::Contract)) {
+      if (is_better_apart(anchor, node, draft)) return false;
       size_t mentions = 0;  // a loop that moves two indices at once cannot be tiled
       for (const UOp& index : read.element.indices) mentions += index.axes().count();
       return draft.reductions == 0 && axes == draft.all() && (node != anchor || mentions == axes.count());
@@ -363,6 +376,7 @@ class Fuser {
         draft.sweep = std::max(draft.sweep, static_cast<double>(node[1].shape().back().bounds().max));
       }
     }
+    if (axes_of(read) == draft.all()) draft.work += work_of(node.op());
     draft.contracts |= node.is(Op::Contract);
     if (node.is(Op::Foreign)) return;
     const std::span<const UOp> sources = node.is(Op::Await) ? data_sources(node).first(1) : data_sources(node);

@@ -38,6 +38,14 @@ UOp drop_repeated_check(const UOp& node) {
   return earlier == node[1] ? node[2] : UOp();
 }
 
+/// The same views of what `x` was widened from, or null.
+UOp before_widening(const UOp& x, DType dtype) {
+  if (x.is(Op::Cast)) return x.dtype() == f32 && x[0].dtype() == dtype ? x[0] : UOp();
+  UOps sources = x.sources();
+  if (x.is(Op::Reshape) || x.is(Op::Permute)) sources[0] = before_widening(x[0], dtype);
+  return sources != x.sources() && sources[0] ? x.with(sources) : UOp();
+}
+
 std::vector<Rule> make_rules() {
   using namespace patterns;
   return {
@@ -57,6 +65,12 @@ std::vector<Rule> make_rules() {
 const Rules& tensor_rules() {
   static const Rules& rules = *new Rules(make_rules());
   return rules;
+}
+
+UOp drop_round_trips(const UOp& graph) {
+  return rewrite(graph, [](const UOp& node) {
+    return node.is(Op::Cast) && is_small_float(node.dtype()) ? before_widening(node[0], node.dtype()) : UOp();
+  });
 }
 
 UOp prepare(const UOp& graph) { return simplify(rewrite(rewrite(graph, tensor_rules()), drop_repeated_check)); }

@@ -9,4 +9,7 @@ const uop::Rules& tensor_rules();
 
 uop::UOp prepare(const uop::UOp& graph);
 
+/// A small float that is widened and rounded again stays as it is. A NaN keeps its payload, which rounding would not.
+uop::UOp drop_round_trips(const uop::UOp& graph);
+
 }  // namespace mind::schedule

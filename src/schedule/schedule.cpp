@@ -31,7 +31,8 @@ Schedule schedule(const Request& request, const Target& target, const Observer& 
   };
   UOp graph = checked("tracing", tuple(request.outputs));
   graph = checked("prepare", prepare(choose_tiled_forms(graph, target)));
-  if (target.has_matrix_unit()) graph = checked("use_matrix_unit", simplify(use_matrix_unit(graph, target)));
+  if (target.has_matrix_unit())
+    graph = checked("use_matrix_unit", simplify(use_matrix_unit(drop_round_trips(graph), target)));
   if (target.has_matrix_unit()) graph = checked("skinny_products", simplify(reduce_skinny_products(graph, target)));
   Packing packing = pack_weights(graph, request.weights, target);
   if (packing.graph != graph) graph = checked("pack_weights", packing.graph);

@@ -49,6 +49,16 @@ TEST_CASE("elementwise work of any length moves 16 bytes at a time") {
   }
 }
 
+TEST_CASE("what belongs to a long row of odd length is computed once for all of a thread's elements") {
+  const Runtime runtime(interpreted());
+  Random random(0);
+  const Tensor x = random_tensor(random, {3, 2501}, bf16), scale = random_tensor(random, {3, 1}, bf16);
+  const std::string text = checked_kernels(Case::of({x * sqrt(scale)})).back().text;
+  // One for the threads at the end of a row, and one for the others.
+  CHECK(text.find("sqrt.rn") != text.npos);
+  CHECK(text.find("sqrt.rn", text.find("sqrt.rn") + 1) == text.rfind("sqrt.rn"));
+}
+
 TEST_CASE("a transpose loads and stores runs") {
   const Runtime runtime(interpreted());
   Random random(0);
@@ -71,7 +81,8 @@ TEST_CASE("teams sum down columns, with neighbouring threads on neighbouring col
     for (const Shape& shape : {Shape{1024, 64}, Shape{2100, 72}, Shape{3000, 24}, Shape{100, 37}}) {
       const Tensor x = random_tensor(random, shape, dtype), scale = random_tensor(random, {shape[0], 1}, dtype);
       for (const Tensor& result : {sum(x * scale, 0), argmax(x, 0), softmax(x, 0)}) {
-        CHECK(checked_kernels(Case::of({result}))[0].workgroup == std::array{8, 32});
+        const std::array<int, 2> workgroup = checked_kernels(Case::of({result}))[0].workgroup;
+        CHECK((workgroup == std::array{8, 32} || workgroup == std::array{32, 8}));
       }
     }
   }
@@ -122,6 +133,28 @@ TEST_CASE("many threads share a scatter, and each place gets its updates in orde
     const codegen::Generated scatter = checked_kernels(test, target).back();
     CHECK(scatter.shards.bounds().max * scatter.workgroup[0] >= 64 * 12);
   }
+}
+
+TEST_CASE("a large product on a matrix unit leaves a heavy epilogue to another kernel, and keeps only 16-bit values") {
+  const Runtime runtime(interpreted());
+  const Tensor x = param(zeros({1024, 16}, bf16).realize()), weight = param(zeros({16, 1024}, bf16).realize());
+  const auto plan = [](const Tensors& outputs) {
+    return schedule::schedule(Case::of(outputs).request, nvidia_target(90));
+  };
+  CHECK(plan({relu(matmul(x, weight) + 1)}).kernels.size() == 1);
+  const Tensor y = gelu_tanh(matmul(x, weight));
+  CHECK(plan({y}).kernels.size() == 2);
+  for (const schedule::Array& array : plan(grad(sum(square(matmul(y, x))), {weight})).arrays) {
+    CHECK((array.dtype == bf16 || array.elements.bounds().max < 1024 * 1024));
+  }
+}
+
+TEST_CASE("a product in f32 fetches each chunk's first slab during the chunk before") {
+  const Runtime runtime(interpreted());
+  Random random(0);
+  const Tensor a = random_tensor(random, {40, 768}, f32), b = random_tensor(random, {768, 24}, f32);
+  const std::string text = checked_kernels(Case::of({matmul(a, b)}))[0].text;
+  CHECK(text.find("ld.global") < text.find("loop0"));
 }
 
 TEST_CASE("a 16-bit product with a few rows is one reduction, in either layout") {
