@@ -90,6 +90,29 @@ TEST_CASE("teams sum down columns, with neighbouring threads on neighbouring col
   CHECK(uses(checked_kernels(Case::of({sum(wide, 0)}))[0], "ld.global.nc.v4"));
 }
 
+TEST_CASE("every answer to the questions of teams gives the same bits") {
+  const Runtime runtime(interpreted());
+  Random random(0);
+  const Tensor x = random_tensor(random, {1100, 21}, bf16), vector = random_tensor(random, {1100}, bf16);
+  const Tensor long_rows = random_tensor(random, {17, 17'000}, f16);
+  const Target target = nvidia_target(90, 1);
+  size_t questions = 0;
+  for (const Tensor& result : {softmax(x, 0), sum(x.reshape({21, 1100}) * vector, 1), logsumexp(long_rows, 1)}) {
+    const Case test = Case::of({result});
+    const codegen::Transformer usual =
+        codegen::optimize(schedule::schedule(test.request, target).kernels[0].body, target);
+    for (const codegen::Question& question : usual.questions()) {
+      for (const int64_t option : question.options) {
+        check_on_model(test, target, [&](const UOp& kernel, const Target& same) {
+          return codegen::optimize_with(kernel, same, {{question.name, option}});
+        });
+      }
+    }
+    questions += usual.questions().size();
+  }
+  CHECK(questions == 4);
+}
+
 TEST_CASE("pooling with channels last takes runs of channels") {
   const Runtime runtime(interpreted());
   Random random(0);

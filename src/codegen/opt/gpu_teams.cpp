@@ -86,8 +86,8 @@ int64_t spread_blocks(Transformer& transformer, const Target& target) {
   const UOps outer = outer_trees(transformer.kernel());
   const auto differs = [&](const UOp& tree) { return extent_of(tree[0]) != extent_of(outer[0][0]); };
   if (outer.size() != innermost_trees(transformer.kernel()).size() || std::ranges::any_of(outer, differs)) return 1;
-  const int64_t blocks = extent_of(outer[0][0]).bounds().max,
-                teams = blocks <= most_teams ? blocks : transformer.choose("teams_of_a_row", most_teams, {2, 4, 8});
+  const int64_t blocks = extent_of(outer[0][0]).bounds().max;
+  const int64_t teams = blocks <= most_teams ? blocks : transformer.choose("teams_of_a_row", most_teams, {2, 4, 8});
   if (teams * reduce_lanes > target.most_threads) return 1;
   for (const UOp& tree : outer) {
     const int axis = axis_of(tree).id;
@@ -144,7 +144,7 @@ bool can_exchange(const Transformer& transformer, const Teams& teams, const Targ
   return bytes * padded_threads * most_sums * transformer.extent(teams.repeat) <= target.workgroup_bytes;
 }
 
-/// A workgroup takes as few results as fill a sector, or more while there are workgroups for all processors.
+/// A workgroup takes just enough results to fill a sector, or more while there are workgroups for all processors.
 void reduce_down_columns(Transformer& transformer, const Teams& teams, const Target& target) {
   // With many sums, joining lanes would take as long as folding them. Each thread then takes several lanes in turn.
   const bool shallow = teams.sums > 1 && transformer.extent(teams.row) >= 2 * reduce_lanes * target.processors;
@@ -161,8 +161,8 @@ void reduce_down_columns(Transformer& transformer, const Teams& teams, const Tar
   transformer.bind(transformer.split(teams.column, down), Mode::thread_y);
   const int64_t copies = run * teams.sums;
   for (const UOp& tree : outer_trees(transformer.kernel())) {
-    if (copies * extent_of(tree[0]).bounds().max <= most_sums)
-      transformer.attempt(Bind{id_of(tree[0]), Mode::unrolled});
+    if (copies * extent_of(tree[0]).bounds().max > most_sums) continue;
+    transformer.attempt(Bind{id_of(tree[0]), Mode::unrolled});
   }
   for (const UOp& tree : innermost_trees(transformer.kernel())) {
     const int lane = axis_of(tree).id;
