@@ -288,6 +288,7 @@ UOpMap<std::optional<int>> tiled_sources(const UOp& graph) {
   UOpMap<std::optional<int>> sources;
   for (const UOp& node : topological_order(graph)) {
     const std::optional<Image> image = is_on_matrix_unit(node) ? image_of(node) : std::nullopt;
+    if (node.is(Op::Attend) && node[attend::log_sums].rank() > 0) sources.try_emplace(base_of(node[attend::log_sums]));
     for (const int operand : tiled_operands(node)) {
       const UOp& base = base_of(node[operand]);
       if (base.is(Op::Input) || base.rank() == 0 || (node.is(Op::Contract) && is_prologue(node, operand))) continue;

@@ -29,6 +29,8 @@ namespace mind::uop {
   X(arrive_after_copies) /* (barrier): once this thread's `copy_async` have landed */                                 \
   X(await_phase)         /* (barrier, parity): until the phase of that parity is over; 1 is, at first */              \
   X(sync_subgroup)       /* () */                                                                                     \
+  X(meet)                /* (number from 1, threads): until so many have come here, or to `pass_by` */                \
+  X(pass_by)             /* (number, threads) */                                                                      \
   X(publish)             /* (): lets `multiply_group` and `copy_tile` see what was stored in workgroup memory */      \
   X(copy_async)          /* (place, source place, size, bytes): zeros make up the rest of the constant size */        \
   X(copy_tile)           /* (place, TileMap, barrier, coordinates...): zeros stand for what is outside the array */   \

@@ -46,9 +46,9 @@ int64_t slots_for(const Tiling& tiling, int64_t staged_bytes, const Target& targ
   return std::min((target.workgroup_bytes - staged_bytes - reserved_bytes) / slot_bytes, most_slots);
 }
 
-bool can_store_whole(const Tiling& tiling, const Target& target) {
+bool stores_whole(const Tiling& tiling, int64_t lines, const Target& target) {
   return target.matrix_unit == Target::MatrixUnit::warpgroup && 2 * tiling.columns % line_bytes == 0 &&
-         slots_for(tiling, 2 * tiling.strips * strip_rows * tiling.columns * 2, target) >= 3;
+         slots_for(tiling, 2 * tiling.strips * strip_rows * tiling.columns * 2, target) >= (lines > 32 ? 4 : 3);
 }
 
 double estimated_cycles(const ProductSize& size, const Tiling& tiling, const Target& target) {
@@ -56,11 +56,14 @@ double estimated_cycles(const ProductSize& size, const Tiling& tiling, const Tar
   // A warpgroup reads the columns once for each strip, and a warp once for all of its strips.
   const double readers =
       rows / static_cast<double>(target.matrix_unit == Target::MatrixUnit::warpgroup ? strip_rows : 16 * tiling.strips);
-  const double line =
-      line_bytes * std::max({rows * columns / multiplied_bytes, (rows + readers * columns) / shared_bytes,
-                             (rows + columns) / cached_bytes});
-  const double products = ceiling_of(size.depth * size.element_bytes, line_bytes) * line;
-  const double work = size.epilogue + (size.is_plain && can_store_whole(tiling, target) ? 0 : 12);
+  const double fetching = (rows + columns) / cached_bytes;
+  const double slowest =
+      std::max({rows * columns / multiplied_bytes, (rows + readers * columns) / shared_bytes, fetching});
+  // Even hidden by the products, fetching takes power, and so lowers the clock.
+  const double lines = ceiling_of(size.depth * size.element_bytes, line_bytes);
+  const double products = lines * line_bytes * (0.8 * slowest + 0.4 * fetching);
+  const double work =
+      size.epilogue + (size.is_plain && stores_whole(tiling, static_cast<int64_t>(lines), target) ? 0 : 12);
   const double epilogue = tile_latency + rows * columns * work / instructions * (tiling.alternates ? 1.5 : 1);
   const double tiles =
       static_cast<double>(size.batch) * ceiling_of(size.rows, tiling.rows()) * ceiling_of(size.columns, tiling.columns);

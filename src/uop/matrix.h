@@ -26,7 +26,7 @@ struct ProductSize {
   int element_bytes;
   /// Instructions for each element of the result.
   double epilogue;
-  /// Whether the result is of a kind for `can_store_whole`.
+  /// Whether the result is of a kind for `stores_whole`.
   bool is_plain = false;
 };
 
@@ -36,8 +36,9 @@ std::vector<Tiling> tilings(const Target& target);
 int64_t staged_columns(int64_t columns, const Target& target);
 /// How many lines of K the rest of that memory holds, beside the epilogue's `staged_bytes`.
 int64_t slots_for(const Tiling& tiling, int64_t staged_bytes, const Target& target);
-/// Whether a copy engine can take both teams' results, of 16 bits each, while they go on with the next tiles.
-bool can_store_whole(const Tiling& tiling, const Target& target);
+/// Whether a copy engine should take both teams' results, of 16 bits each, while they go on with the next tiles. With
+/// many `lines` of K, the memory is better spent on slots.
+bool stores_whole(const Tiling& tiling, int64_t lines, const Target& target);
 
 double estimated_cycles(const ProductSize& size, const Tiling& tiling, const Target& target);
 

@@ -97,7 +97,9 @@ AttentionOptions attention_options(Random& random, const Shape& scores, DType dt
   if (random.one_in(6)) options.dropout = 0.25, listing += " dropping";
   if (random.one_in(3)) {
     std::vector<int32_t> lengths(scores[0].value());
-    for (int32_t& length : lengths) length = static_cast<int32_t>(random.between(0, scores[3].value()));
+    // With one key the gradients of the scores cancel, and leave nothing to measure an error against.
+    for (int32_t& length : lengths)
+      length = random.one_in(8) ? 0 : static_cast<int32_t>(random.between(2, scores[3].value()));
     options.lengths = tensor(lengths, {-1}), listing += text(" lengths {}", support::join(lengths));
   }
   return options;

@@ -54,7 +54,6 @@ class AttentionBuilder {
     locate();
     resident_.emplace(script_, target, copies(kept_, blocking.teams * strip_rows), 1, blocking.teams);
     std::vector<TileCopy> stream = copies(streamed_, blocking.step);
-    if (blocking.takes_turns) turns_.emplace(script_);
     if (by_keys_) notes_ = script_.scratch(f32, Space::workgroup, deepest_ring * 2 * blocking.step);
     const int64_t room = target.workgroup_bytes - script_.workgroup_bytes() - tile_alignment;
     const int64_t slots =
@@ -135,20 +134,21 @@ class AttentionBuilder {
     return (step.position % stream_->slots() * 2 + which) * blocking_.step + query;
   }
 
+  void copy_notes(const Step& step) {
+    const UOp query = script_.member() % blocking_.step;
+    script_.when(script_.member() < blocking_.step, [&] {
+      for (const int which : {0, 1}) {
+        const UOp read = views_.at(attend::log_sums + which, step.head, step.first + query, index(0));
+        script_.run({Intrinsic::copy_async}, {notes_, note_address(step, which, query), read[0], read[1], index(4),
+                                              where(read[2], index(4), 0)});
+      }
+    });
+  }
+
   void fill() {
     resident_->fill(index(0), origins(kept_, head_, first_));
     stream_->drain(for_each_step([&](const Step& step) {
-      const UOp query = script_.member() % blocking_.step;
-      const auto noted = [&](size_t source) {
-        return script_.add(views_.at(source, step.head, step.first + query, index(0)));
-      };
-      const UOps notes = by_keys_ ? UOps{noted(attend::log_sums), noted(attend::along)} : UOps();
-      stream_->fill(step.position, origins(streamed_, step.head, step.first), [&] {
-        script_.when(script_.member() < blocking_.step, [&] {
-          for (int which = 0; which < std::ssize(notes); ++which)
-            script_.write(notes_, note_address(step, which, query), notes[which]);
-        });
-      });
+      stream_->fill(step.position, origins(streamed_, step.head, step.first), [&] { copy_notes(step); });
     }));
     resident_->drain(index(1));
   }
@@ -171,19 +171,19 @@ class AttentionBuilder {
   void stream(const std::vector<Sums>& totals, size_t first_tile, const Weigh& weigh) {
     constexpr int64_t most_sums_to_overlap = 96;
     const bool overlaps = totals[0].count() * std::ssize(totals) <= most_sums_to_overlap && stream_->slots() > 1;
-    if (turns_) turns_->await(turn(index(0)));
+    if (blocking_.takes_turns) await_turn(script_, turn(index(0)));
     const UOp steps = for_each_step([&](const Step& step) {
       stream_->await(step.position);
       std::vector<Sums> all;
       while (all.size() < kept_.size()) all.push_back(dots(all.size(), step));
-      if (turns_) turns_->pass(turn(step.position));
+      if (blocking_.takes_turns) pass_turn(script_, turn(step.position), turn(step.position + 1));
       std::vector<Sums> finished = totals;
       finished.push_back(all[0]);
       unit_.await(finished, std::ssize(all) - 1);
       script_.when(boolean(overlaps) & (step.position > 0),
                    [&] { stream_->release(step.position + (stream_->slots() - 1)); });
       const UOps weights = weigh(step, all);
-      if (turns_) turns_->await(turn(step.position + 1));
+      if (blocking_.takes_turns) await_turn(script_, turn(step.position + 1));
       for (size_t i = 0; i < totals.size(); ++i) {
         unit_.multiply(totals[i], weights[i], {stream_->tile(first_tile + i, step.position), true}, blocking_.step);
       }
@@ -191,7 +191,7 @@ class AttentionBuilder {
       unit_.await(totals);
       stream_->release(step.position);
     });
-    if (turns_) turns_->pass(turn(steps));
+    if (blocking_.takes_turns) pass_turn(script_, turn(steps), 2 * steps + 2);
     unit_.await(totals);
   }
 
@@ -320,7 +320,7 @@ class AttentionBuilder {
   void query_gradient() {
     const Sums gradient = zeros(0);
     const auto noted = [&](int which, int64_t sum) {
-      return views_.at(which == 0 ? attend::log_sums : attend::along, head_, own_row(gradient, half_of(sum)), index(0));
+      return views_.at(attend::log_sums + which, head_, own_row(gradient, half_of(sum)), index(0));
     };
     stream({gradient}, 0, [&](const Step& step, const std::vector<Sums>& dots) {
       return UOps{rounded(slopes_of(step, dots, noted).of_scores)};
@@ -354,7 +354,6 @@ class AttentionBuilder {
   UOps head_;
   UOp first_;
   std::optional<Ring> resident_, stream_;
-  std::optional<Turns> turns_;
   UOp notes_;
 };
 

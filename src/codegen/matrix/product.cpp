@@ -127,9 +127,7 @@ class ProductBuilder {
                 (multiplying_teams + 1) * team_threads),
         epilogue_(epilogue()),
         ring_(script_, target, {copy_of(rows_, tiling_.rows()), copy_of(columns_, tiling_.columns)},
-              slots_for(tiling_, script_.workgroup_bytes(), target), tiling_.alternates ? 1 : multiplying_teams) {
-    if (tiling_.alternates) turns_.emplace(script_);
-  }
+              slots_for(tiling_, script_.workgroup_bytes(), target), tiling_.alternates ? 1 : multiplying_teams) {}
 
   UOp build() {
     divide_roles(script_, target_, multiplying_teams, ring_.is_mapped(), [&] { fill(); }, [&] { multiply(); });
@@ -181,7 +179,8 @@ class ProductBuilder {
   }
 
   std::unique_ptr<Epilogue> epilogue() {
-    if (can_store_whole(tiling_, target_) && MappedEpilogue::suits(product_.effects, rows_.own, columns_.own)) {
+    if (stores_whole(tiling_, steps_.bounds().max, target_) &&
+        MappedEpilogue::suits(product_.effects, rows_.own, columns_.own)) {
       return std::make_unique<MappedEpilogue>(script_, product_.effects, rows_.own, columns_.own, tiling_,
                                               multiplying_teams);
     }
@@ -220,7 +219,7 @@ class ProductBuilder {
   void multiply_tile(const Sums& sums, const UOp& own_tile, const UOp& first_row) {
     MatrixUnit unit(script_, target_);
     unit.clear(sums);
-    if (turns_) turns_->await(own_tile);
+    if (tiling_.alternates) await_turn(script_, own_tile);
     const UOp start = own_tile * steps_;
     script_.repeat(steps_, [&](const UOp& step) {
       ring_.await(start + step);
@@ -230,7 +229,7 @@ class ProductBuilder {
       if (!unit.is_asynchronous()) return ring_.release(start + step);
       script_.when(step > 0, [&] { ring_.release(start + step + (ring_.slots() - 1)); });
     });
-    if (turns_) turns_->pass(own_tile);
+    if (tiling_.alternates) pass_turn(script_, own_tile, own_tiles());
     unit.await({sums});
     script_.when(boolean(unit.is_asynchronous()) & (steps_ > 0),
                  [&] { ring_.release(start + steps_ + (ring_.slots() - 1)); });
@@ -246,7 +245,6 @@ class ProductBuilder {
   Script script_;
   std::unique_ptr<Epilogue> epilogue_;
   Ring ring_;
-  std::optional<Turns> turns_;
 };
 
 }  // namespace

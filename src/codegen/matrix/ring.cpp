@@ -22,6 +22,15 @@ void Barriers::arrive_as_warp(const UOp& position) const {
   script_.when(script_.lane() < 1, [&] { script_.run({Intrinsic::arrive}, at(position)); });
 }
 
+void await_turn(Script& script, const UOp& turn) {
+  script.when(turn > 0, [&] { script.run({Intrinsic::meet}, {turn % 2 + 1, index(2 * team_threads)}); });
+}
+
+void pass_turn(Script& script, const UOp& turn, const UOp& turns) {
+  script.when(turn + 1 < turns,
+              [&] { script.run({Intrinsic::pass_by}, {(turn + 1) % 2 + 1, index(2 * team_threads)}); });
+}
+
 Ring::Ring(Script& script, const Target& target, std::vector<TileCopy> copies, int64_t slots, int64_t readers,
            bool notes)
     : script_(script),
@@ -37,16 +46,14 @@ Ring::Ring(Script& script, const Target& target, std::vector<TileCopy> copies, i
   }
 }
 
-bool Ring::has(TileCopy::Way way) const {
-  return (notes_ && way == TileCopy::computed) || std::ranges::count(copies_, way, &TileCopy::way) > 0;
-}
+bool Ring::has(TileCopy::Way way) const { return std::ranges::count(copies_, way, &TileCopy::way) > 0; }
 
 bool Ring::is_mapped() const {
   return std::ranges::count(copies_, TileCopy::mapped, &TileCopy::way) == std::ssize(copies_);
 }
 
 int64_t Ring::arrivals() const {
-  return has(TileCopy::mapped) + (has(TileCopy::asynchronous) + has(TileCopy::computed)) * team_threads;
+  return has(TileCopy::mapped) + (awaits_threads() + has(TileCopy::computed)) * team_threads;
 }
 
 Tile Ring::tile(size_t number, const UOp& position) const {
@@ -72,20 +79,20 @@ void Ring::fill(const UOp& position, const std::vector<Origin>& origins, const S
     script_.run({Intrinsic::arrive_for_bytes}, {full[0], full[1], index(mapped_bytes)});
     start(TileCopy::mapped, position, origins);
   });
-  if (has(TileCopy::asynchronous)) {
+  if (awaits_threads()) {
     start(TileCopy::asynchronous, position, origins);
+    if (notes_) note();
     script_.run({Intrinsic::arrive_after_copies}, full);
   }
   if (has(TileCopy::computed)) {
     start(TileCopy::computed, position, origins);
-    if (note) note();
     if (publishes_) script_.run({Intrinsic::publish});
     script_.run({Intrinsic::arrive}, full);
   }
 }
 
 void Ring::drain(const UOp& positions) const {
-  if (has(TileCopy::asynchronous)) full_.await(positions + (slots_ - 1), true);
+  if (awaits_threads()) full_.await(positions + (slots_ - 1), true);
 }
 
 void Ring::await(const UOp& position) const {

@@ -22,22 +22,16 @@ class Barriers {
   uop::UOp memory_;
 };
 
-/// Two teams use the matrix unit in turn: the first has the even turns.
-class Turns {
- public:
-  explicit Turns(Script& script) : taken_(script, 2, team_threads / warp_threads) {}
-
-  void await(const uop::UOp& turn) const { taken_.await(turn + 1, true); }
-  void pass(const uop::UOp& turn) const { taken_.arrive_as_warp(turn); }
-
- private:
-  Barriers taken_;
-};
+/// Two teams use the matrix unit in turn, and the first has the even turns. The assembler would move the arithmetic
+/// that comes before a turn past a wait for Barriers, so these are the workgroup's own.
+void await_turn(Script& script, const uop::UOp& turn);
+void pass_turn(Script& script, const uop::UOp& turn, const uop::UOp& turns);
 
 /// Positions count up from 0, and each is filled once, and then read and released once.
 class Ring {
  public:
-  /// `readers` are the teams that read each position. With `notes`, each thread that fills may store beside the tiles.
+  /// `readers` are the teams that read each position. With `notes`, each thread that fills may start copies beside the
+  /// tiles.
   Ring(Script& script, const uop::Target& target, std::vector<TileCopy> copies, int64_t slots, int64_t readers,
        bool notes = false);
 
@@ -56,6 +50,7 @@ class Ring {
 
  private:
   bool has(TileCopy::Way way) const;
+  bool awaits_threads() const { return notes_ || has(TileCopy::asynchronous); }
   int64_t arrivals() const;
   void start(TileCopy::Way way, const uop::UOp& position, const std::vector<Origin>& origins) const;
 

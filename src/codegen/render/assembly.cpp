@@ -61,6 +61,8 @@ std::string assembly(const UOp& machine, const std::vector<std::string>& operand
       return text("{{ .reg .pred over; again: mbarrier.{}_wait.parity.shared.b64 over, [{}], {}; @!over bra again; }}",
                   target.matrix_unit == Target::MatrixUnit::warpgroup ? "try" : "test", x[0], x[1]);
     case Intrinsic::sync_subgroup: return "bar.warp.sync 0xffffffff;";
+    case Intrinsic::meet: return text("bar.sync {}, {};", x[0], x[1]);
+    case Intrinsic::pass_by: return text("bar.arrive {}, {};", x[0], x[1]);
     case Intrinsic::publish: return "fence.proxy.async.shared::cta;";
     case Intrinsic::copy_async:
       return text("cp.async.{}.shared.global [{}], [{}], {}, {};", x[2] == "16" ? "cg" : "ca", x[0], x[1], x[2], x[3]);
