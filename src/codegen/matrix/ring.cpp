@@ -23,7 +23,10 @@ void Barriers::arrive_as_warp(const UOp& position) const {
 }
 
 void await_turn(Script& script, const UOp& turn) {
-  script.when(turn > 0, [&] { script.run({Intrinsic::meet}, {turn % 2 + 1, index(2 * team_threads)}); });
+  // The assembler cannot tell that this loop runs once, and so keeps the arithmetic that comes before it there.
+  script.repeat(where(turn > 0, maximum(script.team(), 1), 0), [&](const UOp& /*once*/) {
+    script.run({Intrinsic::meet}, {turn % 2 + 1, index(2 * team_threads)});
+  });
 }
 
 void pass_turn(Script& script, const UOp& turn, const UOp& turns) {

@@ -22,8 +22,7 @@ class Barriers {
   uop::UOp memory_;
 };
 
-/// Two teams use the matrix unit in turn, and the first has the even turns. The assembler would move the arithmetic
-/// that comes before a turn past a wait for Barriers, so these are the workgroup's own.
+/// Two teams use the matrix unit in turn, and the first has the even turns.
 void await_turn(Script& script, const uop::UOp& turn);
 void pass_turn(Script& script, const uop::UOp& turn, const uop::UOp& turns);
 
