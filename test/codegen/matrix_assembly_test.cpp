@@ -65,7 +65,7 @@ std::vector<Row> typical_work() {
   return {{"linear", gradients(gelu_tanh(linear(x, w, weight({2056}))), {x, w}), 3},
           {"fp8", {scaled_matmul(bytes, bytes.transpose(0, 1), 2, 3)}, 1},
           {"TF32", {matmul(floats, floats)}, 1},
-          {"convolution", gradients(relu(conv2d(images, filters, {.padding = 1})), {images, filters}), 3, false},
+          {"convolution", gradients(silu(conv2d(images, filters, {.padding = 1})), {images, filters}), 3, false},
           {"wide attention", gradients(attention(wide[0], wide[1], wide[2], {.causal = true}), wide), 3},
           {"grouped attention", gradients(attention(narrow[0], narrow[1], narrow[2]), narrow), 3}};
 }
