@@ -24,13 +24,15 @@ double ceiling_of(int64_t count, int64_t each) {
 std::vector<Tiling> tilings(const Target& target) {
   // Warps also need registers for the factors, and cannot take any from the team that copies.
   const int64_t most_sums = target.matrix_unit == Target::MatrixUnit::warpgroup ? 256 : 192;
+  const int64_t widest = target.matrix_unit == Target::MatrixUnit::warpgroup ? 256 : 128;
   std::vector<Tiling> all;
   for (const bool alternates : {false, true}) {
     for (const int64_t strips : {1, 2}) {
       for (const int64_t columns : {256, 192, 128, 96, 64, 32, 16}) {
         const Tiling tiling{strips, columns, alternates};
         const int64_t staged_bytes = 2 * strip_rows * staged_columns(columns, target) * 4;
-        if (strips * columns <= most_sums && slots_for(tiling, staged_bytes, target) >= 2) all.push_back(tiling);
+        if (strips * columns <= most_sums && columns <= widest && slots_for(tiling, staged_bytes, target) >= 2)
+          all.push_back(tiling);
       }
     }
   }

@@ -63,8 +63,12 @@ class AttentionBuilder {
 
   UOp build() {
     const bool by_engine = resident_->is_mapped() && stream_->is_mapped();
+    // The keys' gradients need every register that can be spared.
+    const int64_t for_filling = by_keys_    ? (by_engine ? 24 : engine_registers)
+                                : by_engine ? engine_registers
+                                            : copying_registers;
     divide_roles(
-        script_, target_, blocking_.teams, by_engine, [&] { fill(); },
+        script_, target_, blocking_.teams, for_filling, [&] { fill(); },
         [&] {
           resident_->await(index(0));
           by_keys_ ? key_gradients() : views_.form().pass == Attending::forward ? forward() : query_gradient();

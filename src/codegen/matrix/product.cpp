@@ -130,7 +130,9 @@ class ProductBuilder {
               slots_for(tiling_, script_.workgroup_bytes(), target), tiling_.alternates ? 1 : multiplying_teams) {}
 
   UOp build() {
-    divide_roles(script_, target_, multiplying_teams, ring_.is_mapped(), [&] { fill(); }, [&] { multiply(); });
+    divide_roles(
+        script_, target_, multiplying_teams, ring_.is_mapped() ? engine_registers : copying_registers, [&] { fill(); },
+        [&] { multiply(); });
     return script_.finish();
   }
 

@@ -24,9 +24,8 @@ void Barriers::arrive_as_warp(const UOp& position) const {
 
 void await_turn(Script& script, const UOp& turn) {
   // The assembler cannot tell that this loop runs once, and so keeps the arithmetic that comes before it there.
-  script.repeat(where(turn > 0, maximum(script.team(), 1), 0), [&](const UOp& /*once*/) {
-    script.run({Intrinsic::meet}, {turn % 2 + 1, index(2 * team_threads)});
-  });
+  script.repeat(where(turn > 0, maximum(script.team(), 1), 0),
+                [&](const UOp& /*once*/) { script.run({Intrinsic::meet}, {turn % 2 + 1, index(2 * team_threads)}); });
 }
 
 void pass_turn(Script& script, const UOp& turn, const UOp& turns) {
@@ -103,14 +102,13 @@ void Ring::await(const UOp& position) const {
   if (publishes_ && has(TileCopy::asynchronous)) script_.run({Intrinsic::publish});
 }
 
-void divide_roles(Script& script, const Target& target, int64_t readers, bool fills_by_engine,
-                  const Script::Steps& fill, const Script::Steps& read) {
+void divide_roles(Script& script, const Target& target, int64_t readers, int64_t for_filling, const Script::Steps& fill,
+                  const Script::Steps& read) {
   const bool by_groups = target.matrix_unit == Target::MatrixUnit::warpgroup;
   if (by_groups) script.run({Intrinsic::publish});
   script.add(make(Op::Barrier, {}));
   // Three teams begin with 168 for each thread, and fewer with the most that a thread can have.
   constexpr int64_t all_registers = 3 * 168;
-  const int64_t for_filling = fills_by_engine ? 40 : 88;
   const auto with_registers = [&](Intrinsic::Kind change, int64_t count, const Script::Steps& steps) {
     return [=, &script] {
       if (by_groups && readers == 2) script.run({change}, {index(count)});

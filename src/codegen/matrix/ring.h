@@ -63,9 +63,12 @@ class Ring {
   uop::UOps memories_;
 };
 
+/// Registers for each thread of a team that starts the copy engine, and of one that finds each run's address.
+inline constexpr int64_t engine_registers = 40, copying_registers = 88;
+
 /// Has the last team `fill` and the `readers` before it `read`, once the barriers are ready. Where the target can, the
-/// readers get the registers that the filling doesn't need.
-void divide_roles(Script& script, const uop::Target& target, int64_t readers, bool fills_by_engine,
+/// readers get all registers but those `for_filling`.
+void divide_roles(Script& script, const uop::Target& target, int64_t readers, int64_t for_filling,
                   const Script::Steps& fill, const Script::Steps& read);
 
 }  // namespace mind::codegen
