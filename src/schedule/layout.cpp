@@ -86,7 +86,7 @@ Layouts::Layouts(const UOp& graph, UOpSet panels, const Target& target)
 bool Layouts::is_demanded(const UOp& node) const {
   // Within a kernel of another layout, each of its many terms would be gathered.
   const bool long_reduction = node.is(Op::Reduce) && !is_row_major(node) && node[1].shape().back().bounds().max > 16;
-  return long_reduction || is_packed(node) || images_.contains(node);
+  return long_reduction || is_packed(node) || (images_.contains(node) && !node.is(Op::Get));
 }
 
 UOps Layouts::in_memory_order(const UOp& node, UOps items) const {

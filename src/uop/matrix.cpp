@@ -19,20 +19,20 @@ double ceiling_of(int64_t count, int64_t each) {
   return std::ceil(static_cast<double>(count) / static_cast<double>(each));
 }
 
+int64_t whole_bytes(const Tiling& tiling) { return 2 * tiling.strips * strip_rows * tiling.columns * 2; }
+
 }  // namespace
 
 std::vector<Tiling> tilings(const Target& target) {
   // Warps also need registers for the factors, and cannot take any from the team that copies.
-  const int64_t most_sums = target.matrix_unit == Target::MatrixUnit::warpgroup ? 256 : 192;
-  const int64_t widest = target.matrix_unit == Target::MatrixUnit::warpgroup ? 256 : 128;
+  const int64_t most_sums = target.matrix_unit == Target::MatrixUnit::warpgroup ? 256 : 128;
   std::vector<Tiling> all;
   for (const bool alternates : {false, true}) {
     for (const int64_t strips : {1, 2}) {
       for (const int64_t columns : {256, 192, 128, 96, 64, 32, 16}) {
         const Tiling tiling{strips, columns, alternates};
         const int64_t staged_bytes = 2 * strip_rows * staged_columns(columns, target) * 4;
-        if (strips * columns <= most_sums && columns <= widest && slots_for(tiling, staged_bytes, target) >= 2)
-          all.push_back(tiling);
+        if (strips * columns <= most_sums && slots_for(tiling, staged_bytes, target) >= 2) all.push_back(tiling);
       }
     }
   }
@@ -50,7 +50,7 @@ int64_t slots_for(const Tiling& tiling, int64_t staged_bytes, const Target& targ
 
 bool stores_whole(const Tiling& tiling, int64_t lines, const Target& target) {
   return target.matrix_unit == Target::MatrixUnit::warpgroup && 2 * tiling.columns % line_bytes == 0 &&
-         slots_for(tiling, 2 * tiling.strips * strip_rows * tiling.columns * 2, target) >= (lines > 32 ? 4 : 3);
+         slots_for(tiling, whole_bytes(tiling), target) >= (lines > 32 ? 4 : 3);
 }
 
 double estimated_cycles(const ProductSize& size, const Tiling& tiling, const Target& target) {
@@ -63,9 +63,10 @@ double estimated_cycles(const ProductSize& size, const Tiling& tiling, const Tar
       std::max({rows * columns / multiplied_bytes, (rows + readers * columns) / shared_bytes, fetching});
   // Even hidden by the products, fetching takes power, and so lowers the clock.
   const double lines = ceiling_of(size.depth * size.element_bytes, line_bytes);
-  const double products = lines * line_bytes * (0.8 * slowest + 0.4 * fetching);
-  const double work =
-      size.epilogue + (size.is_plain && stores_whole(tiling, static_cast<int64_t>(lines), target) ? 0 : 12);
+  const bool whole = size.is_plain && stores_whole(tiling, static_cast<int64_t>(lines), target);
+  const bool starves = whole && slots_for(tiling, whole_bytes(tiling), target) < 4;
+  const double products = lines * line_bytes * (0.65 * slowest + 0.5 * fetching) * (starves ? 1.12 : 1);
+  const double work = size.epilogue + (whole ? 0 : 12);
   const double epilogue = tile_latency + rows * columns * work / instructions * (tiling.alternates ? 1.5 : 1);
   const double tiles =
       static_cast<double>(size.batch) * ceiling_of(size.rows, tiling.rows()) * ceiling_of(size.columns, tiling.columns);

@@ -64,9 +64,7 @@ class AttentionBuilder {
   UOp build() {
     const bool by_engine = resident_->is_mapped() && stream_->is_mapped();
     // The keys' gradients need every register that can be spared.
-    const int64_t for_filling = by_keys_    ? (by_engine ? 24 : engine_registers)
-                                : by_engine ? engine_registers
-                                            : copying_registers;
+    const int64_t for_filling = by_engine ? 24 : by_keys_ ? engine_registers : copying_registers;
     divide_roles(
         script_, target_, blocking_.teams, for_filling, [&] { fill(); },
         [&] {

@@ -24,6 +24,9 @@ uop::Target target_of(const gpu::Context& context, Language language) {
 
 /// From PTX to a cubin, with the driver's own compiler, so that no toolkit is needed.
 gpu::Code assemble(const gpu::Context& context, gpu::Code ptx) {
+  // The linker compiles separate units, between which registers cannot move. Loading compiles a whole program, and the
+  // driver keeps the result in a cache of its own.
+  if (ptx.image.find("setmaxnreg") != std::string::npos) return ptx;
   const gpu::ContextScope current(context);
   const Driver& api = driver();
   std::string log(16 << 10, '\0');
