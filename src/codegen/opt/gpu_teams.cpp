@@ -114,7 +114,7 @@ void share_terms(Transformer& transformer, const Teams& teams, int64_t blocks, c
 
 /// A thread takes the same elements of a row in each reduction and in the final pass. Once those are unrolled, their
 /// loads and whatever is computed from them are the same nodes, so the row stays in registers.
-void reduce_along_rows(Transformer& transformer, const Teams& teams, const Target& target) {
+void reduce_rows_in_teams(Transformer& transformer, const Teams& teams, const Target& target) {
   int column = teams.column;
   const UOps outer = outer_trees(transformer.kernel());
   const bool stays = outer.empty() || extent_of(outer[0][0]).bounds().max <= most_teams;
@@ -145,7 +145,7 @@ bool can_exchange(const Transformer& transformer, const Teams& teams, const Targ
 }
 
 /// A workgroup takes just enough results to fill a sector, or more while there are workgroups for all processors.
-void reduce_down_columns(Transformer& transformer, const Teams& teams, const Target& target) {
+void reduce_columns_in_teams(Transformer& transformer, const Teams& teams, const Target& target) {
   // With many sums, joining lanes would take as long as folding them. Each thread then takes several lanes in turn.
   const bool shallow = teams.sums > 1 && transformer.extent(teams.row) >= 2 * reduce_lanes * target.processors;
   const int64_t down = transformer.choose("threads_of_a_column", shallow ? 8 : reduce_lanes, {8, reduce_lanes});
@@ -247,7 +247,7 @@ bool reduce_in_teams(Transformer& transformer, const RowsAndColumns& axes, const
 
   transformer = std::move(trial);
   transformer.attempt(Bind{teams.repeat, Mode::unrolled});
-  (down_columns ? reduce_down_columns : reduce_along_rows)(transformer, teams, target);
+  (down_columns ? reduce_columns_in_teams : reduce_rows_in_teams)(transformer, teams, target);
   transformer.attempt(Bind{teams.row, Mode::shard});
   return true;
 }
