@@ -22,7 +22,7 @@ constexpr int64_t long_row = 16 * reduce_block;
 /// A core takes about this many columns at a time, so it takes more of them than of rows to keep it busy.
 constexpr double columns_of_a_core = 128;
 constexpr double large_reduction = 1 << 17;
-constexpr int64_t long_contraction = 4 * contract_chunk, long_contraction_on_a_gpu = 3 * contract_chunk;
+constexpr int64_t long_contraction = 4 * contract_chunk;
 /// The side of a tile that keeps one processor busy.
 constexpr double tile_side = 64;
 constexpr double most_partials = 1 << 24;
@@ -86,8 +86,7 @@ bool contraction_starves(const UOp& product, const Target& target) {
   const bool in_lanes =
       !target.has_workgroups() && greatest(product_of({shape.end() - 2, shape.end()})) < tile_side / 2;
   if (in_lanes) tiles /= target.vector_bytes / size_of(product.dtype());
-  return !product.as<Precision>().on_matrix_unit &&
-         depth >= (target.has_workgroups() ? long_contraction_on_a_gpu : long_contraction) &&
+  return !product.as<Precision>().on_matrix_unit && depth >= long_contraction &&
          tiles < std::max(target.processors, 4) && elements * depth / contract_chunk <= most_partials;
 }
 

@@ -58,6 +58,8 @@ inline mind::DType widest_float() { return mind::zeros({}).device().widest_float
 /// Whether the default device is WebGPU, which has no f64, and whose floats are held to a tolerance.
 inline bool is_approximate() { return widest_float() != mind::f64; }
 
+inline bool has_tensor_cores() { return mind::zeros({}).device().name().starts_with("cuda"); }
+
 /// For skipping a test case, which is decided before any device may be opened.
 inline bool webgpu_is_chosen() {
   const char* name = std::getenv("MIND_DEVICE");  // NOLINT(concurrency-mt-unsafe)

@@ -5,7 +5,7 @@
 namespace mind::property {
 namespace {
 
-bool has_tensor_cores() { return zeros({}).device().name().starts_with("cuda"); }
+using checks::has_tensor_cores;
 
 std::vector<Elements> results_under(const char* tensor_cores, MatrixKind kind, uint64_t seed, MatrixProgram& program) {
   const Runtime runtime({.tensor_cores = tensor_cores, .tf32 = true});

@@ -38,7 +38,8 @@ class Instance {
 
   /// Null if the types that were drawn don't fit.
   UOp of(const Pattern& pattern) {
-    const UOp node = fill(pattern, random_.one_in(4) ? bool_ : dtype());
+    root_type_ = random_.one_in(4) ? bool_ : dtype();
+    const UOp node = fill(pattern, root_type_);
     return fits_ ? node : UOp();
   }
 
@@ -71,7 +72,8 @@ class Instance {
   using Source = std::function<UOp(size_t, DType)>;
 
   UOp elementwise(Op op, DType result, const Source& source) {
-    const DType type = is_comparison(op) || is_conversion(op) ? random_.pick({dtype(), result}) : result;
+    DType type = is_comparison(op) || is_conversion(op) ? random_.pick({dtype(), result}) : result;
+    if (is_conversion(op) && random_.one_in(3)) type = random_.pick({f32, root_type_});  // for round trips
     const bool is_unary = op <= Op::Truncate || (op >= Op::Abs && op <= Op::Erf);
     UOps sources;
     for (size_t i = 0; i < (is_unary ? 1U : op == Op::Where || op == Op::Fma ? 3U : 2U); ++i) {
@@ -114,6 +116,7 @@ class Instance {
   Expressions& expressions_;
   Random& random_;
   std::array<UOp, 6> bound_;
+  DType root_type_ = bool_;
   bool fits_ = true;
 };
 

@@ -22,6 +22,8 @@ namespace {
 using namespace uop;
 
 constexpr int64_t deepest_ring = 4;
+/// That a thread can be left with.
+constexpr int64_t fewest_registers = 24;
 /// Of the streams of the heads that are at work together.
 constexpr int64_t cached_stream_bytes = 16 << 20;
 constexpr double minus_infinity = -std::numeric_limits<double>::infinity();
@@ -29,6 +31,10 @@ constexpr double minus_infinity = -std::numeric_limits<double>::infinity();
 UOp quickly(Intrinsic::Kind function, const UOp& x) { return machine_value({function}, f32, {x}); }
 UOp power_of_two(const UOp& x) { return quickly(Intrinsic::quick_exp2, x); }
 UOp greater_of(const UOp& x, const UOp& y) { return machine_value({Intrinsic::greater_number}, f32, {x, y}); }
+
+bool is_wide(const AttentionViews& views) {
+  return std::max(views.width(attend::keys), views.width(attend::values)) > 64;
+}
 
 struct Blocking {
   /// Each keeps a strip of rows.
@@ -63,8 +69,10 @@ class AttentionBuilder {
 
   UOp build() {
     const bool by_engine = resident_->is_mapped() && stream_->is_mapped();
-    // The keys' gradients need every register that can be spared.
-    const int64_t for_filling = by_engine ? 24 : by_keys_ ? engine_registers : copying_registers;
+    // These need every register that can be spared.
+    const bool is_crowded = is_wide(views_) && views_.form().pass != Attending::query_gradient;
+    const int64_t least = by_engine || by_keys_ ? engine_registers : copying_registers;
+    const int64_t for_filling = by_engine && is_crowded ? fewest_registers : least;
     divide_roles(
         script_, target_, blocking_.teams, for_filling, [&] { fill(); },
         [&] {
@@ -363,7 +371,7 @@ class AttentionBuilder {
 Blocking blocking_for(const Transformer& transformer, const AttentionViews& views, const Target& target) {
   const Attending::Pass pass = views.form().pass;
   const bool by_groups = target.matrix_unit == Target::MatrixUnit::warpgroup;
-  const bool wide = std::max(views.width(attend::keys), views.width(attend::values)) > 64;
+  const bool wide = is_wide(views);
   const bool has_pairs = views.has(attend::mask) || views.has(attend::dropout);
   int64_t step = by_groups && !has_pairs && pass == Attending::forward ? 128 : 64;
   if (wide && (by_groups ? has_pairs && pass == Attending::key_gradients : pass != Attending::query_gradient))

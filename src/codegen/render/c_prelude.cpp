@@ -128,12 +128,14 @@ std::string CPrelude::fma(Type type) {
 std::string CPrelude::sqrt(Type type) {
   std::string builtin = scalar_builtin("sqrt", type.dtype);
   if (type.lanes == 1) return builtin;
-  const std::string suffix = x86_suffix(type), portable = text("  return {};\n", lane_by_lane(type, builtin + "(x[#])"));
+  const std::string suffix = x86_suffix(type),
+                    portable = text("  return {};\n", lane_by_lane(type, builtin + "(x[#])"));
   const bool wide = bits_in(type) == 512;
   const auto call = [&](std::string_view rest) { return text("  return __builtin_ia32_sqrt{}{};\n", suffix, rest); };
   const std::string fast = wide ? with_fallback("__clang__", call("(x, 4)"), call("_mask(x, x, -1, 4)")) : call("(x)");
-  return define("sqrt", type,
-                "$T $F($T x) {\n" + with_fallback(wide ? "__AVX512F__" : "__AVX__", suffix.empty() ? "" : fast, portable));
+  return define(
+      "sqrt", type,
+      "$T $F($T x) {\n" + with_fallback(wide ? "__AVX512F__" : "__AVX__", suffix.empty() ? "" : fast, portable));
 }
 
 std::string CPrelude::bitcast(DType from, DType to) {
