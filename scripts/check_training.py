@@ -3,7 +3,7 @@
 Usage: python scripts/check_training.py [--bin FOLDER] [--device cpu] [--f32] [--layers N] [--batch N] ...
 
 All three runs start from the same random weights, and see the same batches. They share the device, so that a result
-that depends on timing shows.
+that depends on timing shows. PyTorch's run is in f32, since its bf16 strays further from that than MIND's may.
 """
 
 import argparse
@@ -22,8 +22,8 @@ from safetensors.torch import load_file, save_file
 
 ROOT = Path(__file__).resolve().parent.parent
 LEARNING_RATE = 1e-4
-# By whether products are in bf16: how far any step's loss may be from PyTorch's, as a share of it, and how far the
-# change of all weights.
+# By whether MIND's products are in bf16: how far any step's loss may be from PyTorch's, as a share of it, and how far
+# the change of all weights.
 TOLERANCES = {True: (5e-3, 0.1), False: (1e-4, 0.01)}
 
 # What was checked, what was measured, and whether it passed.
@@ -40,12 +40,11 @@ def random_batches(shape: tuple[int, int, int], vocabulary: int) -> torch.Tensor
     return tokens
 
 
-def train(model: Any, batches: torch.Tensor, mixed: bool) -> torch.Tensor:
+def train(model: Any, batches: torch.Tensor) -> torch.Tensor:
     optimizer, losses = torch.optim.AdamW(model.train().parameters(), lr=LEARNING_RATE), []
     for text in batches:
-        with torch.autocast(text.device.type, torch.bfloat16, enabled=mixed):
-            logits = model(text[:, :-1], use_cache=False).logits
-            loss = torch.nn.functional.cross_entropy(logits.flatten(0, 1), text[:, 1:].flatten())
+        logits = model(text[:, :-1], use_cache=False).logits
+        loss = torch.nn.functional.cross_entropy(logits.flatten(0, 1), text[:, 1:].flatten())
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()
@@ -83,7 +82,7 @@ def check(options: argparse.Namespace, folder: Path) -> Iterator[Finding]:
 
     outputs = [folder / f"run{number}.safetensors" for number in (1, 2)]
     with start_ours(options, folder, outputs[0]) as one, start_ours(options, folder, outputs[1]) as other:
-        expected = train(model, batches.to(options.device), mixed)
+        expected = train(model, batches.to(options.device))
     if one.returncode or other.returncode:
         sys.exit(f"error: mind_training exited with {one.returncode} and {other.returncode}")
 
