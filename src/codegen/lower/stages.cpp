@@ -62,7 +62,8 @@ std::pair<UOp, UOp> first_and_next(const UOp& fill, const UOp& step, const UOp& 
 }
 
 /// An iteration starts the loads for the next, computes from its own slot while they are in flight, and then puts them
-/// in the other slot. One barrier is then enough. A loop that is `alone` runs on from one chunk into the next.
+/// in the other slot. One barrier is then enough. It follows the loads, which an assembler would otherwise put off to
+/// save registers. A loop that is `alone` runs on from one chunk into the next.
 UOp pipeline(const UOp& whole, bool alone, UOpSet& done) {
   UOps stages = pipelined_stages(whole);
   std::erase_if(stages,
@@ -72,13 +73,13 @@ UOp pipeline(const UOp& whole, bool alone, UOpSet& done) {
   UOps fills;
   for (const UOp& stage : stages) fills.push_back(redirect(stage[1], stage[0], stage[0], step % 2));
   const auto [first_fill, next_fill] = first_and_next(group(fills), step, alone ? chunk_around(whole) : UOp());
-  const UOp first = group({first_fill, fence(stages[0])}), ahead = simplify(next_fill);
+  const UOp first = group({fence(stages[0]), first_fill}), ahead = simplify(next_fill);
 
   UOp next = whole[2];
   for (const UOp& stage : stages) {
     next = redirect(next, stage, make(Op::After, {make(Op::After, {stage[0], first}), step}), step % 2);
   }
-  const UOp steps = group({group(find_all(ahead, Op::Load)), group(next.sources()), ahead, fence(stages[0])});
+  const UOp steps = group({group(find_all(ahead, Op::Load)), fence(stages[0]), group(next.sources()), ahead});
   return whole.with({step, whole[1], next, steps});
 }
 

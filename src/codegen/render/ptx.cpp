@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <bit>
 #include <unordered_map>
+#include <utility>
 
 #include "codegen/render/assembly.h"
 #include "codegen/render/common.h"
@@ -202,8 +203,8 @@ class PtxRenderer {
 
   void access(const Instruction& instruction, const Registers& data) {
     const UOp &node = instruction.node, &memory = storage_of(node[0]);
-    const bool constant =
-        memory.is(Op::Buffer) && !memory.as<uop::Binding>().written && !memory.as<uop::Binding>().aliased;
+    const bool constant = !keeps_order_ && memory.is(Op::Buffer) && !memory.as<uop::Binding>().written &&
+                          !memory.as<uop::Binding>().aliased;
     const std::string place = address(*instruction.operands[0], instruction.operands[1]);
     const std::string items = data.size() > 1 ? text("{{{}}}", join(data)) : data[0];
     const std::string guard = equals(node.sources().back(), 1) ? "" : text("@{} ", scalar(instruction.operands.back()));
@@ -326,7 +327,10 @@ class PtxRenderer {
     };
     line(text("@!{} bra {}_end", more(), name));
     label(name);
+    const auto is_barrier = [](const auto& step) { return step->node.is(Op::Barrier); };
+    const bool outside = std::exchange(keeps_order_, std::ranges::any_of(block.body, is_barrier));
     write(block);
+    keeps_order_ = outside;
     Registers next;  // all are read before any is overwritten
     for (const Instruction* result : block.results) next.push_back(copy(result->node.dtype(), scalar(result)));
     for (size_t i = 0; i < next.size(); ++i) move(block.results[i]->node.dtype(), state[i + 1], next[i]);
@@ -376,6 +380,8 @@ class PtxRenderer {
   std::unordered_map<const Instruction*, Registers> values_;
   std::array<int, 3> counts_ = {};
   int labels_ = 0;
+  /// In a loop with a barrier, loads are early on purpose. One that is marked as constant could be moved past it.
+  bool keeps_order_ = false;
   std::string body_;
 };
 

@@ -43,8 +43,7 @@ Command compile_command(const path& compiler, const Processor& processor) {
   command.push_back("-fno-unroll-loops");
 #if defined(__x86_64__)
   command.push_back("-march=" + processor.name);
-  // They are in vectors too, by x86's builtins. Clang would only put their addresses in vectors, and take them out
-  // again.
+  // They are in vectors too, by x86's builtins. Clang would only move their addresses into vectors and out again.
   command.push_back("-fno-tree-slp-vectorize");
   // Otherwise clang splits each 512-bit vector in two on Intel's processors.
   if (processor.target.vector_bytes == 64) command.push_back("-mprefer-vector-width=512");
