@@ -128,8 +128,8 @@ void check_not_rebound(const Flat& before, const Flat& after);
 class Traces {
  public:
   explicit Traces(JitOptions options);
-  /// Replaces the arguments in `flat` by the results.
-  void call(Flat& flat, const std::function<Flat(Flat)>& body) const;
+  /// Replaces the arguments by the results.
+  void call(Flat& arguments, const std::function<Flat(Flat)>& body) const;
 
  private:
   struct State;

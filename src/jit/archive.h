@@ -67,7 +67,7 @@ class Reader {
   template <class T>
   void read(T& value) {
     if constexpr (PlainValue<T>) {
-      std::memcpy(&value, take(sizeof value).data(), sizeof value);
+      take(sizeof value).copy(reinterpret_cast<char*>(&value), sizeof value);
     } else if constexpr (TupleLike<T>) {
       std::apply([this](auto&... items) { (*this)(items...); }, value);
     } else if constexpr (Record<T>) {

@@ -313,8 +313,9 @@ UOpSet tiled_weights(const UOp& graph, std::vector<int> weights) {
     const bool derived = (is_view(node.op()) || node.is(Op::Cast) || is_copy(node)) && steady.contains(node[0]);
     if (!derived && !(node.is(Op::Input) && std::ranges::binary_search(weights, slot_of(node)))) continue;
     steady.insert(node);
-    if (sources.contains(node) && (bytes += size_estimate(node) * size_of(node.dtype())) <= most_packed_bytes)
-      kept.insert(node);
+    if (!sources.contains(node)) continue;
+    bytes += size_estimate(node) * size_of(node.dtype());
+    if (bytes <= most_packed_bytes) kept.insert(node);
   }
   return kept;
 }

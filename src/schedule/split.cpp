@@ -85,7 +85,7 @@ bool contraction_starves(const UOp& product, const Target& target) {
   // Products as small as a depthwise filter's gradient take one lane each.
   const bool in_lanes =
       !target.has_workgroups() && greatest(product_of({shape.end() - 2, shape.end()})) < tile_side / 2;
-  if (in_lanes) tiles /= target.vector_bytes / size_of(product.dtype());
+  if (in_lanes) tiles /= static_cast<double>(target.vector_bytes) / size_of(product.dtype());
   return !product.as<Precision>().on_matrix_unit && depth >= long_contraction &&
          tiles < std::max(target.processors, 4) && elements * depth / contract_chunk <= most_partials;
 }

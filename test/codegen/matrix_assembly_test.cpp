@@ -14,6 +14,11 @@ namespace {
 
 bool mentions(const std::string& text, std::string_view part) { return text.find(part) != std::string::npos; }
 
+std::string ptx_by_nvrtc(const codegen::Generated& code, const uop::Target& target) {
+  const auto compiled = device::cuda::nvrtc().compile({code.name, code.text}, device::cuda::nvrtc_options(target));
+  return compiled.image.substr(0, compiled.image.find('\0'));
+}
+
 /// The PTX of those kernels that use the matrix unit.
 std::vector<std::string> matrix_kernels(const Tensors& outputs, uop::Target target) {
   target.allows_tf32 = true;
@@ -21,10 +26,7 @@ std::vector<std::string> matrix_kernels(const Tensors& outputs, uop::Target targ
   for (const schedule::Kernel& kernel : schedule::schedule(Case::of(outputs).request, target).kernels) {
     if (!kernel.body.contains(uop::Op::Accumulate) && !kernel.body.contains(uop::Op::Attention)) continue;
     const codegen::Generated code = generate(kernel.body, codegen::optimize(kernel.body, target), target);
-    all.push_back(
-        target.language == uop::Target::Language::ptx
-            ? code.text
-            : device::cuda::nvrtc().compile({code.name, code.text}, device::cuda::nvrtc_options(target)).image.c_str());
+    all.push_back(target.language == uop::Target::Language::ptx ? code.text : ptx_by_nvrtc(code, target));
   }
   return all;
 }

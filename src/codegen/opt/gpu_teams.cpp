@@ -174,7 +174,7 @@ void reduce_columns_in_teams(Transformer& transformer, const Teams& teams, const
 }
 
 /// Merges the rows and the columns, less the rows that each thread takes together.
-Teams form_teams(Transformer& transformer, RowsAndColumns axes, const UOps& trees, const UOps& terms) {
+Teams form_teams(Transformer& transformer, const RowsAndColumns& axes, const UOps& trees, const UOps& terms) {
   const int64_t rounds = is_small_kernel(transformer.kernel()) ? rounds_in_a_block : fewest_rounds_in_flight;
   Axes repeating = axes.columns.empty() ? repeating_rows(transformer, axes.rows, terms) : Axes(), others = axes.rows;
   std::erase_if(others, [&](int axis) { return std::ranges::count(repeating, axis) > 0; });

@@ -77,7 +77,7 @@ void Driver::launch_early(const gpu::Invocation& invocation, gpu::Stream stream)
   };
   static const Call<const Configuration*, gpu::Function, void**, void**> launch_with{this, "cuLaunchKernelEx"};
   constexpr Attribute programmatic_serialization{6, {1}};
-  const auto& [function, workgroups, threads, shared_bytes, parameters, extra] = invocation;
+  auto [function, workgroups, threads, shared_bytes, parameters, extra] = invocation;
   const Configuration configuration{workgroups, threads, shared_bytes, stream, &programmatic_serialization, 1};
   launch_with(&configuration, function, parameters, extra);
 }

@@ -67,7 +67,7 @@ class DriverGraph final : public LaunchGraph {
   const void* describe(const ContextScope& api, const ModuleKernel& kernel, const Launch& launch) {
     in_cuda_ = kernel.invocation(api, launch, room_);
     if (api->api == Api::cuda) return &in_cuda_;
-    const auto& [function, workgroups, threads, shared_bytes, parameters, extra] = in_cuda_;
+    auto& [function, workgroups, threads, shared_bytes, parameters, extra] = in_cuda_;
     in_hip_ = {threads, extra, function, workgroups, parameters, shared_bytes};
     return &in_hip_;
   }

@@ -49,7 +49,7 @@ void ModuleKernel::launch(const Launch& launch) const {
   Room room;
   const Invocation call = invocation(api, launch, room);
   if (may_start_early_) return api->launch_early(call, api.stream());
-  const auto& [function, workgroups, threads, shared_bytes, parameters, extra] = call;
+  auto [function, workgroups, threads, shared_bytes, parameters, extra] = call;
   api->launch(function, workgroups[0], workgroups[1], workgroups[2], threads[0], threads[1], threads[2], shared_bytes,
               api.stream(), parameters, extra);
 }

@@ -283,8 +283,8 @@ UOp blocked_gradient(Attention a, const UOp& gradient, const UOp& along, size_t 
 
 UOp attention_adjoint(const UOp& result, const UOp& gradient, size_t input) {
   const Attention a = operands_of(result);
-  const UOp along = stored(reduce_over(Op::Add, gradient * result, {4})),
-            blocked = blocked_gradient(a, gradient, along, input);
+  const UOp along = stored(reduce_over(Op::Add, gradient * result, {4}));
+  UOp blocked = blocked_gradient(a, gradient, along, input);
   if (!suits_tiles(a) || input > attend::values) return blocked;
   const UOp tiled = tiled_pass(a, input == 0 ? Attending::query_gradient : Attending::key_gradients, gradient, along);
   return make(Op::Either, {blocked, get(tiled, input == attend::values ? 1 : 0)});
