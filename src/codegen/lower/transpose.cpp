@@ -66,6 +66,25 @@ UOps transposed(const UOp& column, int side) {
   return rows;
 }
 
+/// Whether a column of bf16 and the next are the halves of words, in memory that the kernel only reads.
+bool begins_words(const UOp& column) {
+  return column.dtype() == bf16 && std::ranges::all_of(column.sources(), [](const UOp& part) {
+           return part[0].is(Op::Buffer) && !part[0].as<Binding>().written && is_multiple(part[1], 2);
+         });
+}
+
+/// Words fill the registers, take a round less to transpose, and hold a bf16 one instruction away from its f32.
+void transpose_words(const UOps& run, UOpMap<UOp>& replacements) {
+  UOps parts = run[0].sources();
+  for (UOp& part : parts) part = load(make(Op::Words, {part[0]}), Polynomial(part[1]).divided(2).node(), part[2]);
+  const UOps words = transposed(stack(parts), static_cast<int>(run.size()) / 2);
+  for (size_t i = 0; i < run.size(); ++i) {
+    const UOp& word = words[i / 2];
+    replacements[run[i]] = bitcast(cast(i % 2 == 0 ? word : word >> 16, u16), bf16);
+    replacements[cast(run[i], f32)] = bitcast(i % 2 == 0 ? word << 16 : word & 0xffff0000, f32);
+  }
+}
+
 }  // namespace
 
 UOp transpose_loads(const UOp& kernel, const Target& target) {
@@ -78,11 +97,13 @@ UOp transpose_loads(const UOp& kernel, const Target& target) {
     UOps run{first};
     while (std::ssize(run) < side && unclaimed.contains(run.back())) run.push_back(next_column(first, std::ssize(run)));
     if (!unclaimed.contains(run.back())) continue;
-    const UOps loaded = transposed(first, side);
-    for (int i = 0; i < side; ++i) {
-      unclaimed.erase(run[i]);
-      replacements[run[i]] = loaded[i];
+    for (const UOp& column : run) unclaimed.erase(column);
+    if (begins_words(first)) {
+      transpose_words(run, replacements);
+      continue;
     }
+    const UOps loaded = transposed(first, side);
+    for (int i = 0; i < side; ++i) replacements[run[i]] = loaded[i];
   }
   // A load of scratch brings along the loops that filled it, as they were.
   return replacements.empty() ? kernel : transpose_loads(substitute(kernel, replacements), target);
