@@ -23,6 +23,10 @@ std::vector<Case> cases_for_processors(int usual_seeds) {
     const Tensor bytes = random_tensor(random, {21, 67}, u8), places = (bytes % 37).cast(i64).realize();
     cases.push_back(Case::of({exp(x), log(x), sin(x), tanh(x), erf(x), x.cast(f16), exp(wide), sqrt(wide)}));
     cases.push_back(Case::of({relu(matmul(a, b)), softmax(a), a.transpose(0, 1) * 2, bytes + 1, take(x, places)}));
+    // Every second pixel under a mask, and a last block whose masks are empty.
+    const Tensor images = random_tensor(random, {2, 3, 9, 37}, f32), filters = random_tensor(random, {3, 1, 5, 5}, f32);
+    cases.push_back(Case::of({conv2d(images, filters, {.stride = 2, .padding = 2, .groups = 3}),
+                              sum(random_tensor(random, {2500, 59}, f32), 0)}));
     // Rows of bf16 that are transposed as words: streamed, packed and copied. The slice begins inside a word.
     const Tensor left = a.cast(bf16).realize(), right = random_tensor(random, {37, 300}, bf16).transpose(0, 1);
     cases.push_back(Case::of({matmul(left.slice(0, 0, 1), right), matmul(left, right), right.cast(f32),

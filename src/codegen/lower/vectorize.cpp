@@ -1,5 +1,6 @@
 // Each node that depends on the axis becomes a vector, through whatever loops lie inside. Each access takes the
-// cheapest form that its address allows: contiguous, contiguous unless it wraps, lane by lane, or gathered.
+// cheapest form that its address allows: contiguous, lane by lane, every second element, contiguous unless it wraps,
+// or gathered.
 #include <algorithm>
 #include <bit>
 
@@ -100,6 +101,7 @@ class Vectorizer {
     const UOp address = simplify(scalar[1]);
     if (const UOp first = contiguous_start(address)) return at(first);
     if (const UOp pieces = lane_by_lane(scalar, wide)) return pieces;
+    if (const UOp halves = every_second(scalar, address, wide[0])) return halves;
     const UOp gathered = at(splat(wide[1], lanes_));
     const auto [unwrapped, no_wrap] = assume_no_wrap(address);
     const UOp first = contiguous_start(unwrapped);
@@ -133,6 +135,19 @@ class Vectorizer {
                                            : store(wide[0], own[0], extract(wide[2], lane), own[1]));
     }
     return scalar.is(Op::Load) ? make(Op::Stack, shuffled_from_wide_loads(pieces)) : group(pieces);
+  }
+
+  /// A load with a stride of 2, as two whose odd lanes are masked.
+  UOp every_second(const UOp& scalar, const UOp& address, const UOp& memory) const {
+    const UOp first = contiguous_start((Polynomial(address) - Polynomial(lane_)).node());
+    if (!first || !scalar.is(Op::Load) || lanes_ % 2 != 0 || !is_index_arithmetic(scalar[2])) return {};
+    const auto half = [&](int start) {
+      const UOp wanted = instantiate(scalar[2], lane_, floor_div(lane_ + start, 2)) & (lane_ % 2 < 1);
+      return load(memory, first + start, widen(wanted), lanes_);
+    };
+    Permutation picks;
+    for (int lane = 0; lane < lanes_; ++lane) picks.axes.push_back(2 * lane);
+    return make(Op::Swap, {half(0), half(lanes_)}, picks);
   }
 
   /// The address as it is while no quotient in it changes within the vector, and the test for that.

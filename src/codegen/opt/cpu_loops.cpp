@@ -210,17 +210,19 @@ int64_t bytes_along(const Transformer& transformer, int axis) {
 
 bool exceeds_caches(int64_t bytes, const Target& target) { return bytes > target.level2_bytes * target.processors; }
 
-/// For a small kernel with one result for each row. Memory delivers several streams faster than one. From a cache it is
-/// masks that cost, and of a long row that was cut into blocks only the last needs them.
+/// For a small kernel with one result for each row. Memory delivers several streams faster than one. Masks cost
+/// too, and of a long row that was cut into blocks only the last needs them.
 void group_rows(Transformer& transformer, int row, const Target& target) {
   const int64_t count = transformer.extent(row), shards = 4 * int64_t{target.processors};
   const auto tests_row = [&](const UOp& load) { return load[2].axes()[row]; };
+  const bool masked = std::ranges::any_of(find_all(transformer.kernel(), Op::Load), tests_row);
   if (count >= 4 * rows_side_by_side * shards && exceeds_caches(bytes_along(transformer, row), target)) {
-    if (const auto group = transformer.attempt(Split{row, rows_side_by_side, Tail::shift})) {
+    if (const auto group = transformer.attempt(Split{row, rows_side_by_side, masked ? Tail::mask : Tail::shift})) {
       transformer.attempt(Bind{group->front(), Mode::unrolled});
     }
-  } else if (count > shards && std::ranges::any_of(find_all(transformer.kernel(), Op::Load), tests_row)) {
-    transformer.bind(transformer.split(row, divide_up(count, shards), Tail::clamp), Mode::peeled);
+  }
+  if (masked && count > shards) {
+    transformer.bind(transformer.split(row, divide_up(transformer.extent(row), shards), Tail::clamp), Mode::peeled);
   }
 }
 

@@ -186,9 +186,13 @@ std::string CPrelude::all_lanes(int lanes) {
 std::string CPrelude::load_masked(Type type) {
   const bool wide = bits_in(type) == 512;
   const std::string suffix = type.dtype == f32 ? x86_suffix(type) : "";
-  const std::string fast =
-      wide ? "  return __builtin_ia32_loadups512_mask(from, ($T){0}, __builtin_ia32_cvtd2mask512(mask));\n"
-           : text("  return __builtin_ia32_maskload{}((const $T*)from, mask);\n", suffix);
+  // An empty mask may stand far past the end, and a page that is not mapped costs hundreds of cycles even so.
+  const std::string fast = wide ? "  const uint16_t lanes = __builtin_ia32_cvtd2mask512(mask);\n"
+                                  "  return lanes ? __builtin_ia32_loadups512_mask(from, ($T){0}, lanes) : ($T){0};\n"
+                                : text(
+                                      "  if (!__builtin_ia32_movmsk{0}(($T)mask)) return ($T){{0}};\n"
+                                      "  return __builtin_ia32_maskload{0}((const $T*)from, mask);\n",
+                                      suffix);
   const std::string shortcut =
       suffix.empty() ? text("  if ({}(mask)) return {}(from);\n", all_lanes(type.lanes), load(type)) : "";
   const std::string portable =
