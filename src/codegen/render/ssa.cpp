@@ -102,7 +102,7 @@ class SsaWalker {
       case Op::If: return printer_.branch(operands[0], region(blocks[0]), region(blocks[1]));
       case Op::Call: return printer_.call(node[0].as<Named>().name, operands, storage(node.type()));
       case Op::Offset: return {printer_.address(operands[0], storage(node.type()).dtype, operands[1], false)};
-      case Op::Words: return operands;
+      case Op::Words: return {operands[0]};
       case Op::Prefetch:
         printer_.prefetch(printer_.address(operands[0], storage(node[0].type()).dtype, operands[1], false));
         return {};
