@@ -1,7 +1,6 @@
 // Values as bytes, for the keys and the entries of the disk cache. A graph is written by its structure alone.
 #pragma once
 
-#include <cstring>
 #include <string>
 #include <string_view>
 #include <tuple>

@@ -80,7 +80,7 @@ void transpose_words(const UOps& run, UOpMap<UOp>& replacements) {
   const UOps words = transposed(stack(parts), static_cast<int>(run.size()) / 2);
   for (size_t i = 0; i < run.size(); ++i) {
     const UOp& word = words[i / 2];
-    replacements[run[i]] = bitcast(cast(i % 2 == 0 ? word : word >> 16, u16), bf16);
+    replacements[run[i]] = part_of_a_word(word, static_cast<int>(i % 2), bf16);
     replacements[cast(run[i], f32)] = bitcast(i % 2 == 0 ? word << 16 : word & 0xffff0000, f32);
   }
 }
