@@ -11,8 +11,10 @@ function(mind_add_run name)
 endfunction()
 
 function(mind_add_backend name)
+  set(files *test/tensor/* *test/nn/* *test/fixtures/* *test/io/* */random_graphs_test.cpp */tuner_test.cpp)
+  list(JOIN files , filter)
   mind_add_run(backend.${name}
-    OPTIONS --backend ${name} "--source-file=*test/tensor/*,*test/nn/*,*test/fixtures/*,*/random_graphs_test.cpp"
+    OPTIONS --backend ${name} --source-file=${filter}
     ENVIRONMENT ${ARGN}
     PROPERTIES SKIP_REGULAR_EXPRESSION "^skipped: the backend" COST 100)
 endfunction()
