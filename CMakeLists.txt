@@ -25,7 +25,7 @@ find_package(ZLIB REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 file(GLOB_RECURSE mind_sources CONFIGURE_DEPENDS src/*.cpp)
-list(FILTER mind_sources EXCLUDE REGEX "/src/tokenizer/[^/]*$")
+list(FILTER mind_sources EXCLUDE REGEX "/src/(tokenizer|onnx(/[a-z]+)?)/[^/]*$")
 list(FILTER mind_sources EXCLUDE REGEX "/src/modules/((llvm|mlir)/)?[^/]*$")
 add_library(mind ${mind_sources})
 add_library(mind::mind ALIAS mind)
@@ -40,6 +40,7 @@ target_link_libraries(mind PRIVATE $<BUILD_INTERFACE:fmt::fmt-header-only> Threa
 target_link_libraries(mind PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> ZLIB::ZLIB)
 
 include(cmake/tokenizer.cmake)
+include(cmake/onnx.cmake)
 include(cmake/webgpu.cmake)
 
 if(MIND_INSTALL)

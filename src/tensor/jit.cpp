@@ -58,6 +58,13 @@ bool assigns_a_capture(const Recording& recording) {
   });
 }
 
+std::shared_ptr<const Recording> planned(Recording recording) {
+  if (recording.device != nullptr) {
+    recording.plan = exec::make_plan(std::exchange(recording.request, {}), *recording.device, current_context());
+  }
+  return std::make_shared<Recording>(std::move(recording));
+}
+
 /// Almost always one. More differ in which arguments are also captured, or in the state of those that are.
 using Recordings = std::vector<std::shared_ptr<const Recording>>;
 
@@ -135,7 +142,7 @@ void Traces::call(Flat& arguments, const std::function<Flat(Flat)>& body) const 
     if (!recording) {
       const std::vector<UOps> shapes = signatures.shapes_of(arguments);
       const Runtime::Scope scope = Access::enter(state_->context);
-      recording = std::make_shared<Recording>(Trace().record(arguments, shapes, signatures.dims_of(arguments), body));
+      recording = planned(Trace().record(arguments, shapes, signatures.dims_of(arguments), body));
       state_->keep(key, recording);
     }
   }

@@ -19,6 +19,8 @@ class Signatures {
   /// The arguments' shapes and Dims as the function is to see them, with symbols.
   std::vector<UOps> shapes_of(const Flat& arguments) const;
   UOps dims_of(const Flat& arguments) const;
+  /// By slot.
+  const std::vector<uop::Variable>& variables() const { return variables_; }
 
  private:
   /// A dynamic axis of a tensor, or else a dynamic Dim.

@@ -144,7 +144,7 @@ Recording Trace::record(Flat arguments, const std::vector<UOps>& shapes, const U
     outputs.push_back(local->value);
     recording_.outputs.push_back({placeholder.dtype(), placeholder[0], origin});
   }
-  if (!outputs.empty()) plan(std::move(outputs));
+  if (!outputs.empty()) describe(std::move(outputs));
   for (const auto& tensor : recording_.tensors) recording_.is_captured.insert(tensor.get());
   return std::move(recording_);
 }
@@ -155,7 +155,7 @@ Origin Trace::origin_of(const UOp& leaf) {
   return {Origin::constant, recording_.tensors.size() - 1};
 }
 
-void Trace::plan(UOps outputs) {
+void Trace::describe(UOps outputs) {
   recording_.device = &device_of(outputs[0]);
   if (std::ranges::any_of(outputs, [&](const UOp& output) { return &device_of(output) != recording_.device; })) {
     throw TraceError("jit: a traced function's results and assignments must all be on one device");
@@ -166,7 +166,7 @@ void Trace::plan(UOps outputs) {
   for (const UOp& input : snapshot.inputs()) recording_.inputs.push_back(origin_of(input));
   for (const UOp& number : snapshot.numbers()) recording_.numbers.push_back(origin_of(number));
 
-  exec::Request request = snapshot.request();
+  exec::Request& request = recording_.request = snapshot.request();
   request.outputs.resize(recording_.outputs.size());
   for (size_t output = 0; output < recording_.outputs.size(); ++output) {
     const std::optional<Origin>& target = recording_.outputs[output].target;
@@ -177,7 +177,6 @@ void Trace::plan(UOps outputs) {
     request.donations.push_back({static_cast<int>(old - recording_.inputs.begin()), static_cast<int>(output)});
   }
   request.weights = weights_of(recording_);
-  recording_.plan = exec::make_plan(request, *recording_.device, current_context());
 }
 
 }  // namespace mind::detail

@@ -40,6 +40,8 @@ struct Recording {
   };
 
   device::Device* device = nullptr;
+  /// A trace gives the request, which `jit` trades for a plan. With no outputs there is neither, and no device.
+  exec::Request request;
   std::shared_ptr<const exec::Plan> plan;
   std::vector<Origin> inputs, numbers;
   /// Results first.
@@ -93,7 +95,7 @@ class Trace {
   std::shared_ptr<TensorState> stand_in(const std::shared_ptr<TensorState>& real, const UOps& shape, Origin origin,
                                         device::Device* number_device);
   Origin origin_of(const UOp& leaf);
-  void plan(UOps outputs);
+  void describe(UOps outputs);
 
   uint64_t id_;
   Recording recording_;

@@ -1,0 +1,28 @@
+// ONNX files. These need the component mind::onnx.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+
+#include "mind/program.h"
+
+namespace mind {
+
+struct LoadOnnxOptions {
+  /// In place of the initializers of these names. Each must have its initializer's shape, and is converted to its type.
+  std::map<std::string, Tensor> weights = {};
+  /// Makes the weights that hold floats parameters.
+  bool trainable = false;
+  /// As in ProgramOptions.
+  std::map<std::string, int64_t> bounds = {};
+};
+
+/// Puts the weights on the default device. Throws FormatError for a model that is damaged, or that has operators or
+/// types that MIND lacks, all of which the message lists.
+[[nodiscard]] TensorProgram load_onnx(const std::filesystem::path& path, const LoadOnnxOptions& options = {});
+
+/// A file that holds one TensorProto, as ONNX's test data does.
+[[nodiscard]] Tensor load_onnx_tensor(const std::filesystem::path& path);
+
+}  // namespace mind

@@ -1,0 +1,212 @@
+// Runs a program by the most general trace that it allows. Where a trace fails, the next assumes more: tighter bounds,
+// then fixed extents, then the values of inputs that decide shapes. What fails even so runs untraced.
+#include "mind/program.h"
+
+#include <bit>
+#include <mutex>
+#include <optional>
+#include <set>
+
+#include "mind/memory.h"
+#include "mind/modes.h"
+#include "tensor/access.h"
+#include "tensor/specs.h"
+#include "tensor/thread_state.h"
+
+namespace mind {
+
+using namespace detail;
+
+namespace detail {
+
+/// What traces may assume.
+struct Strategy {
+  enum Axes : uint8_t { rounded_bounds, exact_bounds, fixed, untraced } axes = rounded_bounds;
+  /// Of the axes that are symbols.
+  std::map<std::string, int64_t> bounds = {};
+  /// The inputs whose bytes are part of the signature.
+  std::set<size_t> specialised = {};
+};
+
+/// The traces that follow one strategy.
+class Attempt {
+ public:
+  Attempt(const ProgramDefinition& definition, Strategy strategy)
+      : definition_(definition), strategy_(std::move(strategy)), traces_(options()) {}
+
+  const Strategy& strategy() const { return strategy_; }
+
+  std::vector<Tensor> call(const std::vector<Tensor>& inputs) const {
+    if (strategy_.axes == Strategy::untraced) {
+      std::vector<Tensor> results = definition_.function(inputs);
+      realize(results);
+      return results;
+    }
+    Flat flat{inputs, {}};
+    for (const size_t position : strategy_.specialised) {
+      for (const std::byte byte : to_bytes(inputs[position])) flat.words.push_back(static_cast<uint64_t>(byte));
+    }
+    traces_.call(flat, [this](const Flat& traced) { return Flat{definition_.function(with_values(traced)), {}}; });
+    return std::move(flat.tensors);
+  }
+
+ private:
+  JitOptions options() const {
+    JitOptions options;
+    for (int argument = 0; argument < std::ssize(definition_.inputs); ++argument) {
+      if (strategy_.specialised.contains(argument)) continue;
+      const std::vector<AxisSpec>& shape = definition_.inputs[argument].shape;
+      for (int axis = 0; axis < std::ssize(shape); ++axis) {
+        const auto bound = strategy_.bounds.find(shape[axis].name);
+        if (bound != strategy_.bounds.end())
+          options.dynamic.push_back({argument, axis, bound->second, 0, bound->first});
+      }
+    }
+    return options;
+  }
+
+  /// What a trace makes from the host's bytes, it can read.
+  std::vector<Tensor> with_values(const Flat& traced) const {
+    std::vector<Tensor> inputs = traced.tensors;
+    auto word = traced.words.begin();
+    for (const size_t position : strategy_.specialised) {
+      const Tensor input = inputs[position];
+      std::vector<std::byte> bytes(input.numel() * element_size(input.dtype()));
+      for (std::byte& byte : bytes) byte = static_cast<std::byte>(*word++);
+      inputs[position] = from_bytes(bytes, input.shape(), input.dtype()).to(input.device());
+    }
+    return inputs;
+  }
+
+  const ProgramDefinition& definition_;
+  Strategy strategy_;
+  Traces traces_;
+};
+
+}  // namespace detail
+
+namespace {
+
+/// An input with more elements is data, not a shape.
+constexpr int64_t most_specialised_elements = 64;
+
+using Extents = std::map<std::string, Dim>;
+
+/// Nothing if those inputs are too large, or were specialised to no avail.
+std::optional<Strategy> specialising(Strategy strategy, const ValuesNeeded& needed, const std::vector<Tensor>& inputs) {
+  const size_t before = strategy.specialised.size();
+  for (const size_t position : needed.inputs) {
+    if (inputs[position].numel() > most_specialised_elements) return std::nullopt;
+    strategy.specialised.insert(position);
+  }
+  return strategy.specialised.size() > before ? std::optional(strategy) : std::nullopt;
+}
+
+Strategy assuming_more(Strategy strategy, const Extents& extents) {
+  if (strategy.bounds.empty()) {
+    strategy.axes = Strategy::untraced;
+  } else if (strategy.axes == Strategy::rounded_bounds) {
+    // A table of positions may end before the next power of two.
+    strategy.axes = Strategy::exact_bounds;
+    for (auto& [name, bound] : strategy.bounds) bound = std::max<int64_t>(extents.at(name).value(), 1);
+  } else {
+    strategy.axes = Strategy::fixed;
+    strategy.bounds.clear();
+  }
+  return strategy;
+}
+
+}  // namespace
+
+class TensorProgram::State {
+ public:
+  explicit State(ProgramDefinition given)
+      : definition(std::move(given)),
+        attempt_(std::make_shared<Attempt>(definition, Strategy{.bounds = definition.bounds})) {}
+
+  std::vector<Tensor> call(const std::vector<Tensor>& inputs) {
+    const Extents extents = bind_axes(definition.inputs, inputs);
+    const Runtime::Scope scope = Access::enter(context_);
+    const NoGrad no_grad;
+    const Evaluation evaluation;
+    const std::shared_ptr<const Attempt> first = attempt_for(extents);
+    for (std::shared_ptr<const Attempt> attempt = first;;) {
+      const Strategy& strategy = attempt->strategy();
+      std::optional<Strategy> fallback;
+      try {
+        std::vector<Tensor> results = attempt->call(inputs);
+        if (attempt != first) keep(attempt);
+        return results;
+      } catch (const ValuesNeeded& needed) {
+        if (strategy.axes == Strategy::untraced) throw;
+        fallback = specialising(strategy, needed, inputs).value_or(Strategy{Strategy::untraced});
+      } catch (const TraceError&) {
+        if (strategy.axes == Strategy::untraced) throw;
+      } catch (const ShapeError&) {
+        // Symbols are unequal wherever they might be, so only fixed extents show that the inputs are at fault.
+        if (strategy.bounds.empty()) throw;
+      }
+      attempt = std::make_shared<Attempt>(definition, fallback ? *fallback : assuming_more(strategy, extents));
+    }
+  }
+
+  const ProgramDefinition definition;
+
+ private:
+  /// The present one, unless an axis has changed its extent for the first time, or has passed its bound.
+  std::shared_ptr<const Attempt> attempt_for(const Extents& extents) {
+    const std::lock_guard lock(mutex_);
+    const Strategy& strategy = attempt_->strategy();
+    if (strategy.axes >= Strategy::fixed) return attempt_;
+    std::map<std::string, int64_t> bounds = strategy.bounds;
+    for (const auto& [name, dim] : extents) {
+      const int64_t extent = dim.value(), first = first_extents_.try_emplace(name, extent).first->second;
+      if (bounds.contains(name) ? extent <= bounds[name] : extent == first) continue;
+      const auto wanted = static_cast<uint64_t>(std::max(extent, first));
+      bounds[name] = static_cast<int64_t>(strategy.axes == Strategy::rounded_bounds ? std::bit_ceil(wanted) : wanted);
+    }
+    if (bounds != strategy.bounds) {
+      attempt_ = std::make_shared<Attempt>(definition, Strategy{strategy.axes, bounds, strategy.specialised});
+    }
+    return attempt_;
+  }
+
+  /// Only what has worked is kept, so that a bad input doesn't slow down the calls after it.
+  void keep(std::shared_ptr<const Attempt> attempt) {
+    const std::lock_guard lock(mutex_);
+    attempt_ = std::move(attempt);
+  }
+
+  const std::shared_ptr<exec::Context> context_ = shared_current_context();
+  std::mutex mutex_;
+  std::shared_ptr<const Attempt> attempt_;
+  std::map<std::string, int64_t> first_extents_;
+};
+
+TensorProgram::TensorProgram(ProgramDefinition definition) {
+  check_definition(definition);
+  state_ = std::make_shared<State>(std::move(definition));
+}
+
+const std::vector<TensorSpec>& TensorProgram::inputs() const { return state_->definition.inputs; }
+const std::vector<TensorSpec>& TensorProgram::outputs() const { return state_->definition.outputs; }
+const std::map<std::string, Tensor>& TensorProgram::weights() const { return state_->definition.weights; }
+const std::map<std::string, int64_t>& TensorProgram::bounds() const { return state_->definition.bounds; }
+
+std::vector<Tensor> TensorProgram::operator()(const std::vector<Tensor>& inputs) const {
+  return current_trace_id() != 0 ? forward(inputs) : state_->call(inputs);
+}
+
+std::map<std::string, Tensor> TensorProgram::run(const std::map<std::string, Tensor>& inputs) const {
+  const std::vector<Tensor> results = (*this)(in_order(this->inputs(), inputs));
+  std::map<std::string, Tensor> named;
+  for (size_t i = 0; i < results.size(); ++i) named.emplace(outputs().at(i).name, results[i]);
+  return named;
+}
+
+std::vector<Tensor> TensorProgram::forward(const std::vector<Tensor>& inputs) const {
+  bind_axes(this->inputs(), inputs);
+  return state_->definition.function(inputs);
+}
+
+}  // namespace mind
