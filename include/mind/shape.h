@@ -52,6 +52,9 @@ class Dim {
   bool is_symbolic() const { return expression_ != nullptr; }
   /// Throws TraceError if it is symbolic.
   int64_t value() const;
+  /// It is never below the one or above the other, whatever the symbols are.
+  int64_t min() const;
+  int64_t max() const;
 
   /// True only if they are equal for every value of the symbols.
   friend bool operator==(const Dim& a, const Dim& b);

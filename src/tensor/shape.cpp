@@ -61,6 +61,9 @@ int64_t Dim::value() const {
                             uop::to_string(expression_->node));
 }
 
+int64_t Dim::min() const { return expression_ ? expression_->node.bounds().min : value_; }
+int64_t Dim::max() const { return expression_ ? expression_->node.bounds().max : value_; }
+
 bool operator==(const Dim& a, const Dim& b) {
   if (a.expression_ && b.expression_) return a.expression_->node == b.expression_->node;
   return !a.expression_ && !b.expression_ && a.value_ == b.value_;
