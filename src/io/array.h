@@ -4,10 +4,12 @@
 #include <map>
 #include <vector>
 
-#include "io/source.h"
 #include "mind/tensor.h"
+#include "support/source.h"
 
 namespace mind::io {
+
+using support::append_number, support::map_file, support::quote, support::Source;
 
 using Tensors = std::map<std::string, Tensor>;
 

@@ -4,8 +4,8 @@
 #include <initializer_list>
 #include <vector>
 
+#include "io/array.h"
 #include "io/atomic_file.h"
-#include "io/source.h"
 
 namespace mind::io {
 

@@ -1,4 +1,4 @@
-#include "io/source.h"
+#include "support/source.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -10,7 +10,7 @@
 #include "mind/error.h"
 #include "support/file.h"
 
-namespace mind::io {
+namespace mind::support {
 
 void Source::fail_with(const std::string& cause) const { support::fail<FormatError>("{}: {}", name, cause); }
 
@@ -66,4 +66,4 @@ std::string quote(std::string_view text) {
   return shown + (text.size() > longest ? "'..." : "'");
 }
 
-}  // namespace mind::io
+}  // namespace mind::support

@@ -10,7 +10,7 @@
 
 #include "support/format.h"
 
-namespace mind::io {
+namespace mind::support {
 
 static_assert(std::endian::native == std::endian::little, "files are little-endian, and are used as they are");
 
@@ -24,7 +24,7 @@ struct Source {
   /// Throws FormatError.
   template <class... Arguments>
   [[noreturn]] void fail(fmt::format_string<const Arguments&...> pattern, const Arguments&... arguments) const {
-    fail_with(support::format_arguments(pattern, fmt::make_format_args(arguments...)));
+    fail_with(format_arguments(pattern, fmt::make_format_args(arguments...)));
   }
   [[noreturn]] void fail_with(const std::string& cause) const;
 
@@ -54,4 +54,4 @@ void append_number(std::string& bytes, Integer value) {
   bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
 }
 
-}  // namespace mind::io
+}  // namespace mind::support

@@ -1,0 +1,41 @@
+// The tensors that a file holds.
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <optional>
+#include <vector>
+
+#include "mind/tensor.h"
+
+namespace mind::proto {
+class Tensor;
+class SparseTensor;
+}  // namespace mind::proto
+
+namespace mind::onnx {
+
+/// Row-major elements on the host.
+struct Constant {
+  DType dtype = f32;
+  std::vector<int64_t> shape;
+  std::vector<std::byte> bytes;
+
+  int64_t size() const;
+  /// Nothing for a float of 8 or 16 bits, which the host doesn't decode.
+  std::optional<Scalar> element(int64_t position) const;
+  /// On the default device.
+  Tensor tensor() const;
+};
+
+template <class T>
+Constant constant_of(const std::vector<T>& values, std::vector<int64_t> shape) {
+  const auto* start = reinterpret_cast<const std::byte*>(values.data());
+  return {dtype_of<T>, std::move(shape), {start, start + values.size() * sizeof(T)}};
+}
+
+// These throw FormatError. External data must lie within `folder`.
+Constant decode(const proto::Tensor& tensor, const std::filesystem::path& folder);
+Constant decode(const proto::SparseTensor& tensor, const std::filesystem::path& folder);
+
+}  // namespace mind::onnx

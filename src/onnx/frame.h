@@ -1,0 +1,58 @@
+// One evaluation of a model. It describes lazy tensors, and computes only what a shape or a branch depends on.
+#pragma once
+
+#include <set>
+#include <vector>
+
+#include "onnx/operator.h"
+
+namespace mind::onnx {
+
+class Frame {
+ public:
+  explicit Frame(const Model& model) : model_(model), values_(model.origins.size()) {}
+
+  /// An error names the node that it comes from.
+  std::vector<Value> run(const Graph& graph, const std::vector<Value>& inputs);
+
+  const Value& value(Id id) const;
+  /// Null for an input or an initializer.
+  const Node* producer(Id id) const;
+
+  /// The elements of `tensor`, which is the value of `id`. In a trace it throws ValuesNeeded if they depend on inputs.
+  template <class T>
+  std::vector<T> read(const Tensor& tensor, Id id) const {
+    try {
+      return tensor.to_vector<T>();
+    } catch (const TraceError&) {
+      throw_values_needed(id);
+    }
+  }
+  /// For a branch or a loop. Floats are data, by which no plan is specialised.
+  bool read_condition(const Value& condition, const Node& reader) const;
+
+  /// So that what follows a read doesn't compute again what led up to it.
+  void compute_with_live_values(const Tensor& tensor) const;
+
+  /// The If nodes whose branches turned out not to be alike.
+  std::set<const Node*> unlike_branches;
+
+ private:
+  /// A graph that is being run, and the node in hand.
+  struct Place {
+    const Graph* graph;
+    size_t node;
+  };
+
+  void run(const Node& node);
+  /// The inputs of the model whose elements these depend on.
+  std::vector<size_t> inputs_behind(std::vector<Id> ids) const;
+  [[noreturn]] void throw_values_needed(Id id) const;
+  [[noreturn]] void throw_values_needed(std::vector<size_t> inputs) const;
+
+  const Model& model_;
+  std::vector<Value> values_;
+  std::vector<Place> places_;
+};
+
+}  // namespace mind::onnx

@@ -1,0 +1,20 @@
+#include "onnx/operators/tables.h"
+
+#include <unordered_map>
+
+namespace mind::onnx {
+
+const Operator* find_operator(std::string_view type) {
+  static const auto by_type = [] {
+    std::unordered_map<std::string_view, const Operator*> all;
+    for (const Operators table : {control_operators(), elementwise_operators(), indexing_operators(), layer_operators(),
+                                  reduction_operators(), shape_operators()}) {
+      for (const Operator& entry : table) all.emplace(entry.type(), &entry);
+    }
+    return all;
+  }();
+  const auto found = by_type.find(type);
+  return found == by_type.end() ? nullptr : found->second;
+}
+
+}  // namespace mind::onnx
