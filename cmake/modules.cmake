@@ -77,9 +77,14 @@ if(MIND_INSTALL AND mind_type STREQUAL STATIC_LIBRARY)
   string(CONFIGURE [[
     cmake_path(ABSOLUTE_PATH CMAKE_INSTALL_PREFIX OUTPUT_VARIABLE mind_libraries)
     cmake_path(APPEND mind_libraries "@CMAKE_INSTALL_LIBDIR@")
+    set(mind_modules "${mind_libraries}/mind")
+    # A tarball may be unpacked anywhere, and the folder in which CPack fills it must not be searched.
+    if(mind_libraries MATCHES "/_CPack_Packages/")
+      set(mind_modules "@mind_libraries_from_programs@/mind")
+    endif()
     set(mind_member "$ENV{DESTDIR}${mind_libraries}/module_folder.cpp.o")
     execute_process(COMMAND_ERROR_IS_FATAL ANY COMMAND "@CMAKE_CXX_COMPILER@" -fPIC -c "@mind_module_folder_source@"
-      "-DMIND_MODULE_FOLDER=\"${mind_libraries}/mind\"" -o "${mind_member}")
+      "-DMIND_MODULE_FOLDER=\"${mind_modules}\"" -o "${mind_member}")
     execute_process(COMMAND_ERROR_IS_FATAL ANY COMMAND "@CMAKE_AR@" rs
       "$ENV{DESTDIR}${mind_libraries}/$<TARGET_FILE_NAME:mind>" "${mind_member}")
     file(REMOVE "${mind_member}")

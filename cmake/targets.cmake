@@ -31,3 +31,33 @@ function(mind_unite_folders target)
     set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
   endforeach()
 endfunction()
+
+# Adds mind::NAME, static or shared as BUILD_SHARED_LIBS says. All but the core are components, whose files are
+# libmind_NAME. Both kinds are compiled by the same commands, and so share a compiler cache.
+function(mind_add_library name description)
+  set(target mind_${name})
+  if(name STREQUAL mind)
+    set(target mind)
+  endif()
+  add_library(${target} ${ARGN})
+  add_library(mind::${name} ALIAS ${target})
+  mind_configure_target(${target})
+  mind_unite_folders(${target})
+  # C++ programs keep compiling, but options grow in size, so each minor release has a SONAME of its own.
+  set_target_properties(${target} PROPERTIES EXPORT_NAME ${name} MIND_DESCRIPTION "${description}"
+    POSITION_INDEPENDENT_CODE ON DEFINE_SYMBOL ""
+    VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+  target_include_directories(${target} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> PRIVATE src)
+  target_link_libraries(${target} PRIVATE $<BUILD_INTERFACE:fmt::fmt-header-only>)
+  if(BUILD_SHARED_LIBS)
+    target_link_options(${target} PRIVATE ${mind_shared_link_options})
+  endif()
+  # Another project builds only the components that it links.
+  if(NOT (target STREQUAL mind OR PROJECT_IS_TOP_LEVEL OR MIND_INSTALL))
+    set_target_properties(${target} PROPERTIES EXCLUDE_FROM_ALL ON)
+  endif()
+endfunction()
+
+# Never unloaded, as its worker threads outlive a dlclose. The build id keys the cache of generated source.
+set(mind_shared_link_options -Wl,--version-script=${CMAKE_CURRENT_LIST_DIR}/exports.map
+  -Wl,-Bsymbolic-functions,--gc-sections,--build-id,-z,nodelete)

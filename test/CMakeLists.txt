@@ -60,17 +60,10 @@ if(TARGET generate)
   add_test(NAME programs COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/examples/programs.sh $<TARGET_FILE_DIR:generate>)
 endif()
 
-if(MIND_INSTALL)
-  add_test(NAME package COMMAND ${CMAKE_COMMAND}
-    -D MIND_BUILD_DIR=${PROJECT_BINARY_DIR} -D WORK_DIR=${CMAKE_CURRENT_BINARY_DIR}/package -D CONFIG=$<CONFIG>
-    -D GENERATOR=${CMAKE_GENERATOR} -D COMPILER=${CMAKE_CXX_COMPILER} -D FLAGS=${CMAKE_CXX_FLAGS}
-    -D TOKENIZER=$<TARGET_EXISTS:mind::tokenizer>
-    -P ${CMAKE_CURRENT_SOURCE_DIR}/package/check.cmake)
-endif()
-
 get_directory_property(tests TESTS)
 set_tests_properties(${tests} PROPERTIES ENVIRONMENT MIND_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache TIMEOUT 900)
 
 include(backends.cmake)
 include(gpu.cmake)
+include(package.cmake)
 include(webgpu.cmake)
