@@ -117,9 +117,8 @@ const device::Backend* Context::backend(device::Device& device) const {
   return device.is_host() && name == "interp" ? nullptr : &device.backend(name, config_.c_compiler);
 }
 
-uop::Target Context::target(const device::Backend& backend) const {
+uop::Target Context::narrowed(uop::Target target) const {
   using Unit = uop::Target::MatrixUnit;
-  uop::Target target = backend.target();
   if (config_.tensor_cores == "mma") target.matrix_unit = std::min(target.matrix_unit, Unit::warp);
   if (config_.tensor_cores == "off") target.matrix_unit = Unit::none;
   target.allows_tf32 = target.has_matrix_unit() && *config_.tf32;

@@ -84,8 +84,9 @@ class Context {
   /// Null for the interpreter.
   const device::Backend* backend(device::Device& device) const;
 
-  /// The backend's, as the settings narrow it.
-  uop::Target target(const device::Backend& backend) const;
+  /// As the settings narrow it.
+  uop::Target narrowed(uop::Target target) const;
+  uop::Target target(const device::Backend& backend) const { return narrowed(backend.target()); }
 
   StoragePtr allocate(device::Device& device, size_t bytes) const {
     return std::make_shared<Storage>(device, bytes, memory_);

@@ -1,7 +1,6 @@
 #include "jit/plan.h"
 
 #include <algorithm>
-#include <map>
 
 #include "codegen/chain.h"
 #include "jit/foreign.h"
@@ -10,6 +9,7 @@
 #include "jit/kernel_cache.h"
 #include "jit/observer.h"
 #include "jit/source_cache.h"
+#include "jit/steps.h"
 #include "jit/stretch.h"
 #include "jit/tuner.h"
 #include "mind/error.h"
@@ -28,27 +28,8 @@ using namespace uop;
 
 using codegen::Generated;
 
-/// Where a run finds an argument of a kernel.
-struct Argument {
-  enum Kind : uint8_t { arena, kept, input, output, number, constant, extent } kind;
-  /// An offset in the arena or in the kept memory, the constant itself, or else a position in the list of its kind.
-  uint64_t value;
-};
-
-/// A bool array, by its place among the plan's predicates, and what it must hold.
-struct Condition {
-  size_t predicate;
-  bool holds;
-  bool operator==(const Condition&) const = default;
-};
-
-struct Step {
-  /// A stretch of the plan's list of arguments, so that a run reads that in order.
-  size_t first_argument = 0, argument_count = 0;
-  Argument shards = {Argument::constant, 1};
+struct CompiledStep : Step {
   size_t kernel = 0;
-  bool copies = false;
-  std::vector<Condition> guard = {};
   std::unique_ptr<ForeignCall> foreign = {};
   /// Of the step that begins one.
   std::unique_ptr<Stretch> stretch = {};
@@ -63,6 +44,11 @@ struct Frame {
 
 void show_pass(std::string_view pass, const UOp& graph) {
   print_debug(support::text("mind: after {}\n{}\n", pass, to_string(graph)));
+}
+
+schedule::Schedule schedule_for(const Request& request, const device::Backend& backend, const Context& context) {
+  const support::StrictFloatScope strict;
+  return schedule::schedule(request, context.target(backend), context.debug() >= 3 ? show_pass : schedule::Observer());
 }
 
 std::shared_ptr<const Generated> code_of(const UOp& kernel, device::Device& device, const device::Backend& backend,
@@ -80,13 +66,9 @@ class CompiledPlan final : public Plan {
  public:
   CompiledPlan(const Request& request, device::Device& device, const device::Backend& backend, Context& context,
                const Optimizer& optimize)
-      : device_(device), input_count_(request.inputs.size()) {
+      : device_(device), schedule_(schedule_for(request, backend, context)), tables_(schedule_, request.inputs.size()) {
     const support::StrictFloatScope strict;  // or a subnormal constant could be printed as zero
-    schedule_ =
-        schedule::schedule(request, context.target(backend), context.debug() >= 3 ? show_pass : schedule::Observer());
-    if (schedule_.steady > 0) kept_ = std::make_unique<Kept>(schedule_, input_count_);
-    first_output_.resize(schedule_.arrays.size());
-    for (size_t i = schedule_.outputs.size(); i-- > 0;) first_output_[schedule_.outputs[i]] = i;
+    if (schedule_.steady > 0) kept_ = std::make_unique<Kept>(schedule_, request.inputs.size());
 
     const auto start = std::chrono::steady_clock::now();
     KernelBuild build(backend, cache_options(context.config()));
@@ -94,8 +76,8 @@ class CompiledPlan final : public Plan {
     std::vector<Footprint> footprints(device.properties().records_launches ? schedule_.kernels.size() : 0);
     for (const schedule::Kernel& kernel : std::exchange(schedule_.kernels, {})) {
       if (kernel.body.is(Op::Foreign)) {
-        add_step(kernel, data_sources(kernel.body)).foreign =
-            std::make_unique<ForeignCall>(kernel.body, device, context);
+        steps_.push_back({tables_.add(kernel, data_sources(kernel.body), index(1)), 0,
+                          std::make_unique<ForeignCall>(kernel.body, device, context)});
         continue;
       }
       const auto [entry, fresh] = distinct.try_emplace(kernel.body, generated_.size());
@@ -106,9 +88,7 @@ class CompiledPlan final : public Plan {
       }
       const Generated& code = *generated_[entry->second];
       if (!footprints.empty()) footprints[steps_.size()] = footprint_of(schedule_, kernel, code.parameters);
-      Step& step = add_step(kernel, code.parameters);
-      step.kernel = entry->second;
-      step.shards = argument_for(kernel, code.shards);
+      steps_.push_back({tables_.add(kernel, code.parameters, code.shards), entry->second});
     }
     Built built = build.finish();
     if (context.debug() >= 1 && built.compiled > 0) {
@@ -132,10 +112,10 @@ class CompiledPlan final : public Plan {
 
     // What is known of each predicate, and then the slots of the kernel in hand. Few plans need the heap for them.
     std::array<uint64_t, 1024> on_stack;
-    const size_t word_count = predicates_.size() + most_slots_;
+    const size_t word_count = tables_.predicates.size() + tables_.most_slots;
     std::vector<uint64_t> on_heap(word_count > on_stack.size() ? word_count : 0);
     const std::span<uint64_t> words(on_heap.empty() ? on_stack.data() : on_heap.data(), word_count);
-    std::fill_n(words.begin(), predicates_.size(), unread);
+    std::fill_n(words.begin(), tables_.predicates.size(), unread);
 
     bool has_replayed = false;
     for (size_t i = first_step; i < steps_.size(); ++i) {
@@ -145,7 +125,7 @@ class CompiledPlan final : public Plan {
           i += steps_[i].stretch->size() - 1;
           has_replayed = true;
         } else {
-          launch(steps_[i], frame, words.subspan(predicates_.size()), context);
+          launch(steps_[i], frame, words.subspan(tables_.predicates.size()), context);
         }
       }
       if (i + 1 == schedule_.steady) kept_->keep(arguments, kept);
@@ -157,19 +137,6 @@ class CompiledPlan final : public Plan {
  private:
   static constexpr uint64_t unread = 2;
 
-  Step& add_step(const schedule::Kernel& kernel, std::span<const UOp> parameters) {
-    Step& step = steps_.emplace_back(Step{arguments_.size(), parameters.size()});
-    step.copies = kernel.copies;
-    for (const UOp& parameter : parameters) arguments_.push_back(argument_for(kernel, parameter));
-    most_slots_ = std::max(most_slots_, parameters.size());
-    for (const auto& [array, holds] : kernel.guard) {
-      const auto [entry, fresh] = predicate_of_array_.try_emplace(array, predicates_.size());
-      if (fresh) predicates_.push_back(argument_for(array));
-      step.guard.push_back({entry->second, holds});
-    }
-    return step;
-  }
-
   /// A user's kernel may have effects that no footprint shows, so it is in none. A long plan starts with a short
   /// stretch, which the device runs while the host updates the next.
   void form_stretches(std::vector<Footprint> footprints) {
@@ -178,32 +145,12 @@ class CompiledPlan final : public Plan {
       std::vector<Stretch::Member> members;
       const size_t most = first == schedule_.steady && steps_.size() - first > 3 * head ? head : Stretch::most_members;
       for (end = first; end < steps_.size() && members.size() < most; ++end) {
-        const Step& step = steps_[end];
+        const CompiledStep& step = steps_[end];
         if (step.foreign || step.guard != steps_[first].guard || (end > first && end == schedule_.steady)) break;
         members.push_back({kernels_[step.kernel].get(), step.argument_count, std::move(footprints[end])});
       }
       if (members.size() > 1) steps_[first].stretch = std::make_unique<Stretch>(device_, std::move(members));
     }
-  }
-
-  Argument argument_for(int array) const {
-    const schedule::Array& place = schedule_.arrays[array];
-    if (place.offset) return {place.kept ? Argument::kept : Argument::arena, static_cast<uint64_t>(*place.offset)};
-    const auto id = static_cast<size_t>(array);
-    return id < input_count_ ? Argument{Argument::input, id} : Argument{Argument::output, first_output_[id]};
-  }
-
-  /// `node` is in the kernel's own slots, and a user's kernel has the request's Symbols.
-  Argument argument_for(const schedule::Kernel& kernel, const UOp& node) {
-    if (node.is(Op::Buffer)) return argument_for(kernel.arrays[node.as<Binding>().slot]);
-    if (node.is(Op::Number)) return {Argument::number, static_cast<uint64_t>(kernel.numbers[slot_of(node)])};
-    const auto requested = [&](const UOp& part, UOps sources) {
-      return part.is(Op::Symbol) ? kernel.symbols[part.as<Variable>().slot] : part.with(std::move(sources));
-    };
-    const UOp value = kernel.body.is(Op::Foreign) || !node.contains(Op::Symbol) ? node : transform(node, requested);
-    if (value.is(Op::Const)) return {Argument::constant, value.as<Literal>().bits};
-    extents_.push_back(value);
-    return {Argument::extent, extents_.size() - 1};
   }
 
   uint64_t value_of(Argument argument, const Frame& frame) const {
@@ -214,7 +161,7 @@ class CompiledPlan final : public Plan {
       case Argument::output: return frame.outputs[argument.value]->address();
       case Argument::number: return frame.arguments.numbers[argument.value];
       case Argument::constant: return argument.value;
-      default: return static_cast<uint64_t>(evaluate(extents_[argument.value], frame.arguments.symbols));
+      default: return static_cast<uint64_t>(evaluate(tables_.extents[argument.value], frame.arguments.symbols));
     }
   }
 
@@ -223,7 +170,7 @@ class CompiledPlan final : public Plan {
     outputs.reserve(schedule_.outputs.size());
     for (const int id : schedule_.outputs) {
       const schedule::Array& array = schedule_.arrays[id];
-      if (const size_t first = first_output_[id]; first < outputs.size()) {
+      if (const size_t first = tables_.first_output(id); first < outputs.size()) {
         outputs.push_back(outputs[first]);
       } else if (id < std::ssize(arguments.inputs)) {
         outputs.push_back(context.settled(arguments.inputs[id].storage));
@@ -242,7 +189,7 @@ class CompiledPlan final : public Plan {
     return std::ranges::all_of(step.guard, [&](const Condition& condition) {
       if (known[condition.predicate] == unread) {
         uint8_t holds = 0;
-        device_.download(&holds, value_of(predicates_[condition.predicate], frame), 1);
+        device_.download(&holds, value_of(tables_.predicates[condition.predicate], frame), 1);
         known[condition.predicate] = holds != 0 ? 1 : 0;
       }
       return (known[condition.predicate] != 0) == condition.holds;
@@ -252,7 +199,7 @@ class CompiledPlan final : public Plan {
   /// Returns the shards: 0 if the step has nothing to do.
   int64_t fill(const Step& step, const Frame& frame, std::span<uint64_t> slots) const {
     for (size_t slot = 0; slot < slots.size(); ++slot)
-      slots[slot] = value_of(arguments_[step.first_argument + slot], frame);
+      slots[slot] = value_of(tables_.arguments[step.first_argument + slot], frame);
     if (step.copies && slots.size() > 1 && slots[0] == slots[1]) return 0;
     return std::max<int64_t>(static_cast<int64_t>(value_of(step.shards, frame)), 0);
   }
@@ -273,7 +220,7 @@ class CompiledPlan final : public Plan {
     for (const StoragePtr& output : outputs) output->finish_at(fence);
   }
 
-  void launch(const Step& step, const Frame& frame, std::span<uint64_t> room, Context& context) const {
+  void launch(const CompiledStep& step, const Frame& frame, std::span<uint64_t> room, Context& context) const {
     const std::span<uint64_t> slots = room.first(step.argument_count);
     const device::Launch launch{slots, fill(step, frame, slots), context.config().max_threads};
     if (step.foreign) return step.foreign->launch(slots, frame.arguments.symbols, context);
@@ -283,18 +230,10 @@ class CompiledPlan final : public Plan {
   }
 
   device::Device& device_;
-  size_t input_count_;
   schedule::Schedule schedule_;
-  /// For each array that is an output, since one may be several.
-  std::vector<size_t> first_output_;
+  StepTables tables_;
   std::unique_ptr<Kept> kept_;
-
-  std::vector<Step> steps_;
-  std::vector<Argument> arguments_, predicates_;
-  std::map<int, size_t> predicate_of_array_;
-  /// In the request's Symbols.
-  UOps extents_;
-  size_t most_slots_ = 0;
+  std::vector<CompiledStep> steps_;
   // For each distinct kernel.
   std::vector<std::shared_ptr<const Generated>> generated_;
   std::vector<std::shared_ptr<const device::Kernel>> kernels_;

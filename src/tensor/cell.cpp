@@ -3,6 +3,7 @@
 #include "mind/error.h"
 #include "support/format.h"
 #include "tensor/thread_state.h"
+#include "tensor/trace.h"
 #include "uop/build.h"
 #include "uop/rewrite.h"
 
@@ -26,7 +27,8 @@ UOp value_of(std::shared_ptr<Cell> cell, DType dtype, const UOps& shape) {
 }
 
 DType widest_float(device::Device& device) {
-  return !device.is_host() && current_context().backend(device)->target().only_words ? f32 : f64;
+  const Target* target = accelerator_of(device);
+  return target != nullptr && target->only_words ? f32 : f64;
 }
 
 std::shared_ptr<Cell> define(const char* operation, const UOp& definition, device::Device* fallback) {
@@ -49,6 +51,8 @@ std::shared_ptr<Cell> define(const char* operation, const UOp& definition, devic
   if (!thread_state().modes.grad) cell->tracked = cell->follows_parameter = false;
   if (cell->device == nullptr) cell->device = fallback != nullptr ? fallback : &current_context().default_device();
   if (needs_f64 && widest_float(*cell->device) != f64) {
+    if (cell->device->is_host())
+      support::fail<DTypeError>("{}: the target cannot compute with f64; use f32", operation);
     support::fail<DTypeError>("{}: {} cannot compute with f64; use f32, or move the tensor with to(\"cpu\")", operation,
                               cell->device->name());
   }

@@ -46,13 +46,19 @@ std::vector<int> weights_of(const Recording& recording) {
 
 uint64_t current_trace_id() { return thread_state().trace != nullptr ? thread_state().trace->id() : 0; }
 
+const Target* accelerator_of(device::Device& device) {
+  const Trace* trace = thread_state().trace;
+  if (trace != nullptr && trace->target() != nullptr) return trace->target();
+  return device.is_host() ? nullptr : &current_context().backend(device)->target();
+}
+
 void throw_escaped() {
   throw TraceError(
       "this tensor escaped from a traced function, where `=` only rebinds a handle; return it, or "
       "change a captured tensor with assign()");
 }
 
-Trace::Trace() : id_(Cell().serial) { thread_state().trace = this; }
+Trace::Trace(const Target* target) : id_(Cell().serial), target_(target) { thread_state().trace = this; }
 Trace::~Trace() { thread_state().trace = nullptr; }
 
 UOp Trace::placeholder(DType dtype, const UOps& shape, device::Device& device, Origin origin, bool is_number) {

@@ -63,12 +63,14 @@ struct Recording {
 /// While it lives it is the thread's trace, and the tensors that the function touches have stand-ins here.
 class Trace {
  public:
-  Trace();
+  /// With a target, the graph is for that, whatever device its tensors are on.
+  explicit Trace(const uop::Target* target = nullptr);
   Trace(const Trace&) = delete;
   Trace& operator=(const Trace&) = delete;
   ~Trace();
 
   uint64_t id() const { return id_; }
+  const uop::Target* target() const { return target_; }
 
   /// `shapes` and `dims` are those that the function is to see, symbols included.
   Recording record(Flat arguments, const std::vector<UOps>& shapes, const UOps& dims,
@@ -98,6 +100,7 @@ class Trace {
   void describe(UOps outputs);
 
   uint64_t id_;
+  const uop::Target* target_;
   Recording recording_;
   std::vector<StandIn> stand_ins_;
   /// For each argument, its place in `stand_ins_`.
@@ -105,5 +108,8 @@ class Trace {
   std::unordered_map<const TensorState*, std::shared_ptr<TensorState>> captured_;
   uop::UOpMap<Origin> origins_;
 };
+
+/// What the graphs that this thread makes on the device are for. Null for the host, whose compiler may be absent.
+const uop::Target* accelerator_of(device::Device& device);
 
 }  // namespace mind::detail

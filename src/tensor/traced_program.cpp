@@ -67,7 +67,8 @@ TensorSpec spec_of(const std::string& name, const Recording::Output& output) {
 
 }  // namespace
 
-TracedProgram trace_program(const TensorProgram& program, const std::map<std::string, int64_t>& bounds) {
+TracedProgram trace_program(const TensorProgram& program, const std::map<std::string, int64_t>& bounds,
+                            const uop::Target* target) {
   if (current_trace_id() != 0) throw TraceError("a program cannot be made, exported or built inside a traced function");
   std::map<std::string, int64_t> all_bounds = bounds;
   all_bounds.insert(program.bounds().begin(), program.bounds().end());
@@ -79,8 +80,8 @@ TracedProgram trace_program(const TensorProgram& program, const std::map<std::st
                        .symbols = signatures.variables(),
                        .input_shapes = signatures.shapes_of(examples),
                        .tensor_names = {}};
-  traced.recording = Trace().record(examples, traced.input_shapes, {},
-                                    [&](const Flat& inputs) { return Flat{program.forward(inputs.tensors), {}}; });
+  traced.recording = Trace(target).record(
+      examples, traced.input_shapes, {}, [&](const Flat& inputs) { return Flat{program.forward(inputs.tensors), {}}; });
   traced.tensor_names = names_of(traced.recording, program.weights());
   return traced;
 }

@@ -23,7 +23,8 @@ struct TracedProgram {
 };
 
 /// `bounds` come before the program's own. Throws TraceError if an axis has none, or the program depends on values or
-/// extents in a way that one graph can't follow.
-TracedProgram trace_program(const TensorProgram& program, const std::map<std::string, int64_t>& bounds);
+/// extents in a way that one graph can't follow. With a target, the graph is for that and not for the tensors' device.
+TracedProgram trace_program(const TensorProgram& program, const std::map<std::string, int64_t>& bounds,
+                            const uop::Target* target = nullptr);
 
 }  // namespace mind::detail

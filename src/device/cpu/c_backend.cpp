@@ -73,21 +73,6 @@ void run_tool(Command command, const path& input, const path& output) {
   support::fail<CompileError>("{} failed on {}:\n{}", command[0], input.filename().native(), outcome.output);
 }
 
-/// The source, with `suffix` on the names of its static functions and its structs, so that it can share a file.
-/// Kernels could share equal functions instead, but what is inlined would then depend on their company.
-std::string with_private_names(const std::string& source, const std::string& suffix) {
-  std::string before, after;
-  for (size_t start = 0, end = 0; (end = source.find('\n', start)) != std::string::npos; start = end + 1) {
-    std::string_view line = std::string_view(source).substr(start, end - start);
-    if (!line.starts_with("static ") && !line.starts_with("struct ")) continue;
-    line = line.substr(0, line.starts_with("static ") ? line.rfind('(') : line.find(" {"));
-    const std::string_view name = line.substr(line.rfind(' ') + 1);
-    before += support::text("#define {0} {0}{1}\n", name, suffix);
-    after += support::text("#undef {}\n", name);
-  }
-  return before + source + after;
-}
-
 class CBackend final : public Backend {
  public:
   CBackend(const path& compiler, const Processor& processor)
@@ -151,6 +136,19 @@ class CBackend final : public Backend {
 };
 
 }  // namespace
+
+std::string with_private_names(const std::string& source, const std::string& suffix) {
+  std::string before, after;
+  for (size_t start = 0, end = 0; (end = source.find('\n', start)) != std::string::npos; start = end + 1) {
+    std::string_view line = std::string_view(source).substr(start, end - start);
+    if (!line.starts_with("static ") && !line.starts_with("struct ")) continue;
+    line = line.substr(0, line.starts_with("static ") ? line.rfind('(') : line.find(" {"));
+    const std::string_view name = line.substr(line.rfind(' ') + 1);
+    before += support::text("#define {0} {0}{1}\n", name, suffix);
+    after += support::text("#undef {}\n", name);
+  }
+  return before + source + after;
+}
 
 std::unique_ptr<Backend> make_c_backend(const std::string& compiler, const Processor& processor) {
   return std::make_unique<CBackend>(find_compiler(compiler), processor);

@@ -102,7 +102,7 @@ uop::Target target_of(const Adapter& adapter) {
           .most_buffers = static_cast<int>(std::min(limits.storage_buffers, 64U)),
           // An index has 32 bits and a sign.
           .most_buffer_bytes = static_cast<int64_t>(std::min<uint64_t>(limits.storage_binding_bytes, INT32_MAX)),
-          .most_iterations = adapter.name.starts_with("llvmpipe") ? 65535 : 0};
+          .most_iterations = adapter.name.starts_with("llvmpipe") ? most_software_iterations : 0};
 }
 
 std::unique_ptr<Backend> make_wgsl_backend(const Connection& connection, Queue& queue) {

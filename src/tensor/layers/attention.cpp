@@ -8,6 +8,8 @@
 #include "tensor/layers/blocked_attention.h"
 #include "tensor/operations/random.h"
 #include "tensor/promotion.h"
+#include "tensor/thread_state.h"
+#include "tensor/trace.h"
 #include "uop/build.h"
 #include "uop/simplify.h"
 #include "uop/tensors.h"
@@ -128,8 +130,9 @@ Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v, const Attent
   }
   checked.causal = options.causal;
   // Without chains, computing scores again would save nothing.
-  const device::Backend* backend = current_context().backend(device);
-  checked.by_blocks = backend != nullptr && !backend->target().has_workgroups();
+  const Target* target = accelerator_of(device);
+  checked.by_blocks =
+      target != nullptr ? !target->has_workgroups() : current_context().config().cpu_backend != "interp";
   const UOp attended = reshape(blocked_attention(checked), {shape[0], shape[1], shape[2], values.shape()[3]});
   return result("attention", cast(attended, queries.dtype()));
 }
