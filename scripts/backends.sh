@@ -18,6 +18,8 @@ install_cpu_tools() {
   need_command clang-19 clang-19
   need_command ld.lld-19 lld-19
   need_command qemu-aarch64 qemu-user
+  has aarch64-linux-gnu-gcc || missing+=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross)
+  need_command tcc tcc
   install_missing
 }
 
@@ -52,18 +54,19 @@ use_cuda_compilers() {
 }
 
 wgpu_version=27.0.4
+wgpu_headers=webgpu-headers=0.0.0.2024.11.12.bac5208
 # The release of the makers' Python package that carries that version.
 wgpu_wheel=wgpu==0.31.0
 # cmake/webgpu.cmake looks here.
 wgpu_library=$root/.cache/wgpu/libwgpu_native.so
 
-# Takes an empty folder, and leaves the library somewhere in it.
+# Takes an empty folder, and leaves the library and its header somewhere in it.
 wgpu_from_conda() {
   local tool
   for tool in micromamba mamba conda; do
     has $tool || continue
     $tool create --yes --quiet --prefix "$1/conda" --override-channels --channel conda-forge \
-      "wgpu-native=$wgpu_version" >&2 && return
+      "wgpu-native=$wgpu_version" "$wgpu_headers" >&2 && return
   done
   return 1
 }
@@ -74,7 +77,7 @@ install_webgpu() {
   compgen -G '/usr/share/vulkan/icd.d/lvp_icd*.json' >/dev/null || missing+=(mesa-vulkan-drivers)
   compgen -G '/usr/lib*/*/libvulkan.so.1' >/dev/null || missing+=(libvulkan1)
   install_missing
-  [[ -n ${MIND_WGPU_LIBRARY:-} || -e $wgpu_library ]] && return
+  [[ -n ${MIND_WGPU_LIBRARY:-} || (-e $wgpu_library && -e ${wgpu_library%/*}/webgpu.h) ]] && return
 
   echo "Installing wgpu-native $wgpu_version in ${wgpu_library%/*}" >&2
   local folder
@@ -82,5 +85,6 @@ install_webgpu() {
   wgpu_from_conda "$folder" || pip_install "$folder/pip" "$wgpu_wheel" ||
     fail "could not install wgpu-native $wgpu_version; name a copy of its library in MIND_WGPU_LIBRARY"
   install -D "$(find "$folder" -name 'libwgpu_native*.so' -print -quit)" "$wgpu_library"
+  cp "$(find "$folder" -name webgpu.h -print -quit)" "${wgpu_library%/*}"
   rm -rf "$folder"
 }

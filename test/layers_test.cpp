@@ -23,6 +23,7 @@ const std::map<std::string, std::vector<std::string>> layers = {
     {"src/device", {"support/", "uop/target.h", "modules/interface.h"}},
     {"src/jit", {"support/", "uop/", "schedule/", "codegen/", "device/"}},
     {"src/tensor", {"support/", "uop/", "jit/"}},
+    {"src/aot", {"support/", "uop/", "schedule/", "codegen/", "device/", "jit/", "tensor/"}},
     {"bench/allocation", {"device/"}},  // no public call allocates without making a tensor
 };
 /// Every other folder is a client of the public interface.

@@ -5,6 +5,13 @@ if(NOT MIND_WGPU_LIBRARY AND NOT DEFINED ENV{MIND_WGPU_LIBRARY})
   return()
 endif()
 
+# Ahead-of-time builds include the library's header.
+find_path(MIND_WEBGPU_INCLUDE_DIR webgpu.h HINTS ${PROJECT_SOURCE_DIR}/.cache/wgpu $ENV{CONDA_PREFIX}/include)
+if(MIND_WEBGPU_INCLUDE_DIR AND MIND_WGPU_LIBRARY)
+  set_source_files_properties(aot/gpu_test.cpp PROPERTIES COMPILE_DEFINITIONS
+    "MIND_WEBGPU_INCLUDE_DIR=\"${MIND_WEBGPU_INCLUDE_DIR}\";MIND_WGPU_LIBRARY=\"${MIND_WGPU_LIBRARY}\"")
+endif()
+
 set(validation_message "Validation (Error|Warning|Performance)")
 
 function(mind_add_webgpu_test name environment)

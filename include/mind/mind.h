@@ -2,6 +2,7 @@
 #pragma once
 
 #include "mind/activations.h"
+#include "mind/ahead_of_time.h"
 #include "mind/attention.h"
 #include "mind/checkpoint.h"
 #include "mind/cond.h"

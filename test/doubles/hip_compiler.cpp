@@ -15,7 +15,7 @@
 
 struct _hiprtcProgram {
   std::string source, file;
-  /// Unlike the expression, as a mangled name would be.
+  /// Unlike the expression, as a mangled name would be, unless the kernel is extern "C".
   std::string lowered = {};
   std::string expression = {}, log = {}, code = {};
 };
@@ -88,7 +88,7 @@ hiprtcResult hiprtcDestroyProgram(hiprtcProgram* program) {
 
 hiprtcResult hiprtcAddNameExpression(hiprtcProgram program, const char* expression) {
   program->expression = expression;
-  program->lowered = "_Z" + program->expression;
+  program->lowered = (program->source.find("extern \"C\"") == std::string::npos ? "_Z" : "") + program->expression;
   return HIPRTC_SUCCESS;
 }
 

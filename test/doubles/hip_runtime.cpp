@@ -268,6 +268,11 @@ hipError_t hipStreamSynchronize(hipStream_t stream) {
   return hipSuccess;
 }
 
+hipError_t hipStreamDestroy(hipStream_t stream) {
+  const hipError_t result = hipStreamSynchronize(stream);
+  return result == hipSuccess ? destroy(stream) : result;
+}
+
 hipError_t hipStreamWaitEvent(hipStream_t stream, hipEvent_t event, unsigned /*flags*/) {
   return enqueue(stream, [other = event->stream, position = event->position] { other->run_until(position); });
 }

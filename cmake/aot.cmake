@@ -1,0 +1,11 @@
+# The library holds the files of src/aot/templates as text, so that an ahead-of-time build needs nothing installed.
+file(GLOB templates CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/aot/templates/*)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${templates})
+set(entries "")
+foreach(template IN LISTS templates)
+  get_filename_component(name ${template} NAME)
+  file(READ ${template} text)
+  string(APPEND entries "{\"${name}\", R\"template(${text})template\"},\n")
+endforeach()
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/src/aot/templates.inc CONTENT "@entries@" @ONLY)
+set_source_files_properties(src/aot/c_text.cpp PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR}/src)

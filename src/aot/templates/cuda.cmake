@@ -1,0 +1,1 @@
+target_link_libraries(model_library PRIVATE ${CMAKE_DL_LIBS})

@@ -1,0 +1,7 @@
+find_path(WEBGPU_INCLUDE_DIR NAMES webgpu.h webgpu/webgpu.h HINTS ENV CONDA_PREFIX PATH_SUFFIXES include)
+find_library(WEBGPU_LIBRARY wgpu_native HINTS ENV CONDA_PREFIX PATH_SUFFIXES lib)
+if(NOT WEBGPU_INCLUDE_DIR OR NOT WEBGPU_LIBRARY)
+  message(FATAL_ERROR "wgpu-native 27 was not found: set WEBGPU_INCLUDE_DIR and WEBGPU_LIBRARY, or CMAKE_PREFIX_PATH")
+endif()
+target_include_directories(model_library SYSTEM PRIVATE "${WEBGPU_INCLUDE_DIR}")
+target_link_libraries(model_library PRIVATE "${WEBGPU_LIBRARY}")
