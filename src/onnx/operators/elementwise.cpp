@@ -5,12 +5,11 @@
 #include <functional>
 
 #include "mind/activations.h"
+#include "onnx/operators/common.h"
 #include "onnx/operators/tables.h"
 
 namespace mind::onnx {
 namespace {
-
-bool is_real(const Tensor& x) { return x.dtype() >= f8e4m3; }
 
 /// Combines any number of inputs, from the left.
 template <auto function>

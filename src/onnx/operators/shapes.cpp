@@ -7,15 +7,12 @@
 #include "mind/creation.h"
 #include "mind/elementwise.h"
 #include "mind/movement.h"
+#include "onnx/operators/common.h"
 #include "onnx/operators/slicing.h"
 #include "onnx/operators/tables.h"
 
 namespace mind::onnx {
 namespace {
-
-Dim elements_between(const Shape& shape, int first, int end) {
-  return std::accumulate(shape.begin() + first, shape.begin() + end, Dim(1), std::multiplies<>());
-}
 
 Outputs constant_node(const Call& call) {
   if (call.has_attribute("value_int")) return {Value(constant_of(std::vector{call.integer("value_int")}, {}))};

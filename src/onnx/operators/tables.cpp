@@ -7,8 +7,10 @@ namespace mind::onnx {
 const Operator* find_operator(std::string_view type) {
   static const auto by_type = [] {
     std::unordered_map<std::string_view, const Operator*> all;
-    for (const Operators table : {control_operators(), elementwise_operators(), indexing_operators(), layer_operators(),
-                                  reduction_operators(), shape_operators()}) {
+    for (const Operators table :
+         {attention_operators(), control_operators(), convolution_operators(), elementwise_operators(),
+          indexing_operators(), layer_operators(), normalization_operators(), pooling_operators(), random_operators(),
+          rearranging_operators(), reduction_operators(), sequence_operators(), shape_operators()}) {
       for (const Operator& entry : table) all.emplace(entry.type(), &entry);
     }
     return all;

@@ -5,11 +5,18 @@
 
 namespace mind::onnx {
 
+Operators attention_operators();
 Operators control_operators();
+Operators convolution_operators();
 Operators elementwise_operators();
 Operators indexing_operators();
 Operators layer_operators();
+Operators normalization_operators();
+Operators pooling_operators();
+Operators random_operators();
+Operators rearranging_operators();
 Operators reduction_operators();
+Operators sequence_operators();
 Operators shape_operators();
 
 }  // namespace mind::onnx

@@ -1,0 +1,60 @@
+#include "onnx/operators/common.h"
+
+#include <algorithm>
+#include <climits>
+#include <numeric>
+
+#include "support/source.h"
+
+namespace mind::onnx {
+
+Tensor as_wide_float(const Tensor& x) {
+  return x.cast(is_real(x) ? std::max(x.dtype(), f32) : x.device().widest_float());
+}
+
+Dim elements_between(const Shape& shape, int first, int end) {
+  return std::accumulate(shape.begin() + first, shape.begin() + end, Dim(1), std::multiplies<>());
+}
+
+std::vector<int64_t> axes_between(int first, int end) {
+  std::vector<int64_t> axes(end - first);
+  std::iota(axes.begin(), axes.end(), first);
+  return axes;
+}
+
+Tensor along(const Tensor& vector, int axis, int rank) {
+  std::vector<Dim> shape(rank, 1);
+  shape.at(axis) = elements_between(vector.shape(), 0, vector.rank());
+  return vector.reshape(shape);
+}
+
+std::string one_of(const Call& call, std::string_view name, std::initializer_list<std::string_view> choices) {
+  std::string given = call.text(name, std::string(*choices.begin()));
+  if (std::ranges::count(choices, given) == 0) {
+    call.refuse("its {} is {}, and must be one of {}", name, support::quote(given), support::join(choices));
+  }
+  return given;
+}
+
+int64_t checked_size(const Call& call, std::string_view name, int64_t size, int64_t least) {
+  if (size < least || size > INT32_MAX) call.refuse("its {} cannot be {}", name, size);
+  return size;
+}
+
+int64_t size_attribute(const Call& call, std::string_view name, std::optional<int64_t> otherwise) {
+  return checked_size(call, name, call.integer(name, otherwise));
+}
+
+Tensor input_of_rank(const Call& call, int input, int least, int most) {
+  Tensor x = call[input];
+  if (x.rank() >= least && x.rank() <= most) return x;
+  const char* bound = least == most ? "" : x.rank() < least ? "at least " : "at most ";
+  support::fail<ShapeError>("input {} must have {}{} axes, not {}", input, bound, std::clamp(x.rank(), least, most),
+                            x.rank());
+}
+
+Tensor channels_first(const Call& call, int least_spatial) {
+  return input_of_rank(call, 0, 2 + least_spatial, INT_MAX);
+}
+
+}  // namespace mind::onnx

@@ -1,0 +1,11 @@
+// The convolution that several operators are built on.
+#pragma once
+
+#include "onnx/operator.h"
+
+namespace mind::onnx {
+
+/// As the attributes of a Conv node ask. The bias may be undefined.
+Tensor convolved(const Call& call, const Tensor& x, const Tensor& weight, const Tensor& bias);
+
+}  // namespace mind::onnx
