@@ -90,7 +90,7 @@ Safetensors read_model(fs::path path) {
 }
 
 void write_file(const fs::path& path, const Tensors& tensors, const Strings& metadata) {
-  AtomicFile file(path);
+  support::AtomicFile file(path);
   write_safetensors(file, tensors, metadata);
   file.commit();
 }
@@ -145,7 +145,7 @@ void remove_files(const fs::path& folder, const std::set<std::string>& names) {
 }
 
 void write_shards(const fs::path& path, const Tensors& tensors, const SafetensorsOptions& options) {
-  AtomicFile index(path);
+  support::AtomicFile index(path);
   const std::set<std::string> old = own_shards(path);
   const std::vector<Tensors> shards = cut_into_shards(tensors, options.max_shard_bytes);
   std::set<std::string> written;

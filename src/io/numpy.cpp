@@ -177,7 +177,7 @@ Tensor load_npy(const fs::path& path) {
 void save_npy(const fs::path& path, const Tensor& tensor) {
   const std::string header = header_of("save_npy", tensor);
   const HostBytes data(tensor);
-  AtomicFile file(path);
+  support::AtomicFile file(path);
   file.append(header);
   file.append(data.bytes);
   file.commit();
@@ -206,7 +206,7 @@ std::map<std::string, Tensor> load_npz(const fs::path& path) {
 
 void save_npz(const fs::path& path, const std::map<std::string, Tensor>& tensors, const NpzOptions& options) {
   prepare_to_save("save_npz", tensors);
-  AtomicFile file(path);
+  support::AtomicFile file(path);
   ZipWriter archive(file, options.compressed);
   for (const auto& [name, tensor] : tensors) {
     if (name.size() + suffix.size() > UINT16_MAX || name.find('\0') != name.npos || !is_utf8(name)) {

@@ -163,7 +163,7 @@ Safetensors read_safetensors(const Source& file) {
   return contents;
 }
 
-void write_safetensors(AtomicFile& file, const Tensors& tensors, const Strings& metadata) {
+void write_safetensors(support::AtomicFile& file, const Tensors& tensors, const Strings& metadata) {
   if (tensors.contains(metadata_key)) support::fail<Error>("save_safetensors: the name {} is reserved", metadata_key);
   // The format allows no gaps, so tensors are aligned by putting wide elements first.
   std::multimap<size_t, const Tensors::value_type*, std::greater<>> ordered;
@@ -195,7 +195,7 @@ Strings read_index(const Source& file) {
   return strings_in(file, parse_object(file, file.bytes)["weight_map"], "weight_map");
 }
 
-void write_index(AtomicFile& file, const Strings& shard_of, uint64_t total_bytes) {
+void write_index(support::AtomicFile& file, const Strings& shard_of, uint64_t total_bytes) {
   Json index;
   index["metadata"]["total_size"] = total_bytes;
   index["weight_map"] = shard_of;

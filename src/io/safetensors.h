@@ -2,7 +2,7 @@
 #pragma once
 
 #include "io/array.h"
-#include "io/atomic_file.h"
+#include "support/atomic_file.h"
 
 namespace mind::io {
 
@@ -15,11 +15,11 @@ struct Safetensors {
 };
 
 Safetensors read_safetensors(const Source& file);
-void write_safetensors(AtomicFile& file, const Tensors& tensors, const Strings& metadata);
+void write_safetensors(support::AtomicFile& file, const Tensors& tensors, const Strings& metadata);
 
 /// The name of the shard that holds each tensor.
 Strings read_index(const Source& file);
-void write_index(AtomicFile& file, const Strings& shard_of, uint64_t total_bytes);
+void write_index(support::AtomicFile& file, const Strings& shard_of, uint64_t total_bytes);
 
 /// Whether JSON can hold it.
 bool is_utf8(const std::string& text);

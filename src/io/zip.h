@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "io/array.h"
-#include "io/atomic_file.h"
+#include "support/atomic_file.h"
 
 namespace mind::io {
 
@@ -29,13 +29,13 @@ std::vector<ZipMember> read_zip(const Source& file);
 /// Always zip64, so that nothing depends on size. The same contents give the same bytes.
 class ZipWriter {
  public:
-  ZipWriter(AtomicFile& file, bool deflates) : file_(file), deflates_(deflates) {}
+  ZipWriter(support::AtomicFile& file, bool deflates) : file_(file), deflates_(deflates) {}
   /// The contents are the parts, joined.
   void add(const std::string& name, std::initializer_list<std::string_view> parts);
   void finish();
 
  private:
-  AtomicFile& file_;
+  support::AtomicFile& file_;
   bool deflates_;
   std::string directory_;
   uint64_t count_ = 0;

@@ -54,7 +54,7 @@ std::string npy(const std::string& type, const std::string& shape, size_t data_s
 
 std::string zip(const std::vector<std::pair<std::string, std::string>>& members, bool deflated) {
   const Scratch scratch;
-  io::AtomicFile file(scratch / "a");
+  support::AtomicFile file(scratch / "a");
   io::ZipWriter archive(file, deflated);
   for (const auto& [name, bytes] : members) archive.add(name, {bytes});
   archive.finish();

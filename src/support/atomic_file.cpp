@@ -1,4 +1,4 @@
-#include "io/atomic_file.h"
+#include "support/atomic_file.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -13,7 +13,7 @@
 #include "mind/error.h"
 #include "support/format.h"
 
-namespace mind::io {
+namespace mind::support {
 
 namespace fs = std::filesystem;
 
@@ -26,7 +26,7 @@ AtomicFile::AtomicFile(fs::path path) : path_(std::move(path)), target_(follow_l
 
   static std::atomic<uint64_t> serial = 0;
   do {
-    temporary_ = target_.parent_path() / support::text(".mind-{}-{}.tmp", getpid(), serial++);
+    temporary_ = target_.parent_path() / text(".mind-{}-{}.tmp", getpid(), serial++);
     file_.emplace(open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, replaces ? 0600 : 0666));
   } while (file_->number() < 0 && errno == EEXIST);
   check(file_->number() >= 0);
@@ -56,7 +56,7 @@ void AtomicFile::commit() {
   check(std::rename(temporary_.c_str(), target_.c_str()) == 0);
   temporary_.clear();
   // Makes the new name durable too, where a folder can be synchronised.
-  const support::Descriptor folder(open((target_.parent_path() / ".").c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  const Descriptor folder(open((target_.parent_path() / ".").c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (folder.number() >= 0) fsync(folder.number());
 }
 
@@ -79,4 +79,4 @@ fs::path AtomicFile::follow_links() const {
   fail(std::strerror(ELOOP));
 }
 
-}  // namespace mind::io
+}  // namespace mind::support

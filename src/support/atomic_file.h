@@ -8,7 +8,7 @@
 
 #include "support/file.h"
 
-namespace mind::io {
+namespace mind::support {
 
 /// Writes beside `path`, or beside the file that it links to, and changes nothing there until `commit`. Whoever has the
 /// old file open or mapped keeps it. Each function throws Error, naming the path.
@@ -31,8 +31,8 @@ class AtomicFile {
   std::filesystem::path follow_links() const;
 
   std::filesystem::path path_, target_, temporary_;
-  std::optional<support::Descriptor> file_;
+  std::optional<Descriptor> file_;
   uint64_t size_ = 0;
 };
 
-}  // namespace mind::io
+}  // namespace mind::support
