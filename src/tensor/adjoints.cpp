@@ -18,7 +18,8 @@ namespace {
 
 using namespace uop;
 
-const CompositeKind& kind_of(const UOp& composite) {
+/// Null for one that is only `named`.
+const CompositeKind* kind_of(const UOp& composite) {
   const std::array kinds{&gate_kind,        &relu_kind,
                          &logit_kind,       &recurrence_kind,
                          &cumprod_kind,     &logcumsumexp_kind,
@@ -27,7 +28,8 @@ const CompositeKind& kind_of(const UOp& composite) {
                          &convolution_kind, &transposed_convolution_kind,
                          &standardize_kind, &binary_cross_entropy_kind,
                          &attention_kind};
-  return **std::ranges::find(kinds, composite.as<Named>().name, &CompositeKind::name);
+  const auto* const found = std::ranges::find(kinds, composite.as<Named>().name, &CompositeKind::name);
+  return found != kinds.end() ? *found : nullptr;
 }
 
 UOp unary_adjoint(const UOp& y, const UOp& g) {
@@ -192,7 +194,8 @@ UOp concat_adjoint(const UOp& y, const UOp& g, size_t source) {
 
 std::span<const UOp> differentiable_sources(const UOp& node) {
   if (!is_float(node.dtype()) || node.is(Op::Detach)) return {};
-  if (node.is(Op::Composite) || node.is(Op::Cond)) return std::span(node.sources()).subspan(1);
+  if (node.is(Op::Composite) ? kind_of(node) != nullptr : node.is(Op::Cond))
+    return std::span(node.sources()).subspan(1);
   if (node.is(Op::Derivative)) return node[1].sources();
   if (node.is(Op::Get) && node[0].is(Op::Foreign)) return data_sources(node[0]);
   if (node.is(Op::Get)) return data_sources(node[0]).first(1);
@@ -204,7 +207,7 @@ UOp adjoint(const UOp& node, const UOp& gradient, size_t source) {
   if (is_view(node.op())) return view_adjoint(node, gradient);
   const int last = node.rank() - 1;
   switch (node.op()) {
-    case Op::Composite: return kind_of(node).adjoint(node, gradient, source);
+    case Op::Composite: return kind_of(node) != nullptr ? kind_of(node)->adjoint(node, gradient, source) : gradient;
     case Op::Cond: return gate_kind(gradient, {gradient, node[0]}, {source == 0});
     case Op::Concat: return concat_adjoint(node, gradient, source);
     case Op::Contract: {

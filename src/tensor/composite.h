@@ -1,4 +1,5 @@
-// Operations that keep their name in the graph, because their gradient is better than that of their parts.
+// Operations that keep their name in the graph, because their gradient is better than that of their parts, or because
+// an exported model should have them whole.
 #pragma once
 
 #include <string_view>
@@ -19,6 +20,18 @@ struct CompositeKind {
     return make(uop::Op::Composite, std::move(inputs), uop::Named{std::string(name), std::move(attributes)});
   }
 };
+
+/// Whether this thread is in `trace_for_export`.
+bool is_exporting();
+
+/// `body`, which for export becomes a Composite without a gradient of its own. Other graphs don't pay for the name.
+inline uop::UOp named(const char* name, const uop::UOp& body, std::initializer_list<uop::UOp> inputs,
+                      const std::vector<int64_t>& attributes = {}) {
+  if (!is_exporting()) return body;
+  uop::UOps given = inputs;
+  std::erase(given, uop::UOp());
+  return CompositeKind{name, nullptr}(body, std::move(given), attributes);
+}
 
 // Each is defined beside its operation, and listed in adjoints.cpp.
 extern const CompositeKind relu_kind, sigmoid_kind, softmax_kind, log_softmax_kind, label_loss_kind, convolution_kind;

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "tensor/access.h"
+#include "tensor/composite.h"
 #include "tensor/promotion.h"
 #include "uop/build.h"
 
@@ -49,12 +50,13 @@ class Operands {
   device::Device* device_ = nullptr;
 };
 
-/// `function` of one tensor. Integers become f32, and small floats round once at the end.
+/// `function` of one tensor, and perhaps of a `parameter`. Integers become f32, and small floats round once at the end.
 template <class F>
-Tensor real_function(const char* operation, const Tensor& tensor, F function) {
-  const UOp x = graph_of(tensor);
-  const DType dtype = floating(x.dtype());
-  return result(operation, uop::cast(function(uop::cast(x, widened(dtype))), dtype));
+Tensor real_function(const char* operation, const Tensor& tensor, F function, const UOp& parameter = {}) {
+  const UOp given = graph_of(tensor);
+  const DType dtype = floating(given.dtype());
+  const UOp x = uop::cast(given, widened(dtype));
+  return result(operation, uop::cast(named(operation, function(x), {x, parameter}), dtype));
 }
 
 /// A C++ number as the second argument of such a function.

@@ -27,4 +27,8 @@ struct TracedProgram {
 TracedProgram trace_program(const TensorProgram& program, const std::map<std::string, int64_t>& bounds,
                             const uop::Target* target = nullptr);
 
+/// With a Composite for each operation that has a name (composite.h), and with the greatest bounds that the program
+/// takes: what the simplifier concludes from those holds for any input that fits into memory.
+TracedProgram trace_for_export(const TensorProgram& program);
+
 }  // namespace mind::detail

@@ -4,6 +4,7 @@
 
 #include "mind/elementwise.h"
 #include "tensor/check.h"
+#include "tensor/composite.h"
 #include "tensor/faults.h"
 #include "tensor/layers/blocked_attention.h"
 #include "tensor/operations/random.h"
@@ -133,6 +134,7 @@ Tensor attention(const Tensor& q, const Tensor& k, const Tensor& v, const Attent
   const Target* target = accelerator_of(device);
   checked.by_blocks =
       target != nullptr ? !target->has_workgroups() : current_context().config().cpu_backend != "interp";
+  checked.by_blocks &= !is_exporting();
   const UOp attended = reshape(blocked_attention(checked), {shape[0], shape[1], shape[2], values.shape()[3]});
   return result("attention", cast(attended, queries.dtype()));
 }

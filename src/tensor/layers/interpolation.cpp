@@ -2,10 +2,12 @@
 // PyTorch does, so that both pick the same neighbours.
 #include "mind/interpolation.h"
 
+#include <algorithm>
 #include <cmath>
 #include <numeric>
 #include <optional>
 
+#include "tensor/composite.h"
 #include "tensor/layers/weights.h"
 #include "tensor/layers/windows.h"
 #include "tensor/promotion.h"
@@ -36,6 +38,12 @@ struct Resizing {
   /// How far the source moves for each element of the result.
   UOp step(DType dtype) const {
     return factor ? number(1 / *factor, dtype, *device) : cast(from, dtype) / cast(to, dtype);
+  }
+
+  /// Whether the two extents alone tell that step.
+  bool follows_extents() const {
+    const auto longest = [](const UOp& extent) { return static_cast<double>(extent.bounds().max); };
+    return !factor || ((from.is(Op::Const) || factor == std::floor(*factor)) && longest(from) * *factor == longest(to));
   }
 
   /// Where each element of the result lies in the source.
@@ -155,7 +163,11 @@ Tensor interpolate(const Tensor& x, const InterpolateOptions& options) {
                   : picked(y, resizing, mode == nearest_exact);
     }
   }
-  return result(operation, cast(mode == area ? adaptive_average(operation, y, sizes) : y, given.dtype()));
+  if (mode == area) return result(operation, cast(adaptive_average(operation, y, sizes), given.dtype()));
+  if (options.align_corners || std::ranges::all_of(resizings, &Resizing::follows_extents)) {
+    y = named("resize", y, {cast(given, y.dtype())}, {static_cast<int64_t>(mode), options.align_corners ? 1 : 0});
+  }
+  return result(operation, cast(y, given.dtype()));
 }
 
 }  // namespace mind

@@ -1,6 +1,7 @@
 // Linear layers, embeddings and dropout.
 #include "mind/layers.h"
 
+#include "tensor/composite.h"
 #include "tensor/faults.h"
 #include "tensor/layers/weights.h"
 #include "tensor/operations/random.h"
@@ -52,11 +53,13 @@ Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
 
   const DType wide = widened(input.dtype());
   UOp y = contract(cast(rows, wide), transpose(cast(matrix, wide)), input.dtype());
-  if (const UOp shift = optional_weight("linear", "the bias", bias, {shape.back()}, input)) {
-    require_same_dtype("linear", input, autocast(shift));
-    y = y + broadcast(cast(autocast(shift), wide), y.shape());
+  UOp shift = optional_weight("linear", "the bias", bias, {shape.back()}, input);
+  if (shift) {
+    shift = autocast(shift);
+    require_same_dtype("linear", input, shift);
+    y = y + broadcast(cast(shift, wide), y.shape());
   }
-  return result("linear", reshape(cast(y, input.dtype()), shape));
+  return result("linear", named("linear", reshape(cast(y, input.dtype()), shape), {input, matrix, shift}));
 }
 
 Tensor embedding(const Tensor& indices, const Tensor& weight, const EmbeddingOptions& options) {
@@ -82,7 +85,8 @@ Tensor embedding(const Tensor& indices, const Tensor& weight, const EmbeddingOpt
     const UOp is_padding = equal(*padding < 0 ? places - count : places, number(*padding, i64, device_of(table)));
     rows = uop::where(spread_from(is_padding, 0, rows.shape()), make(Op::Detach, {rows}), rows);
   }
-  Tensor found = result("embedding", reshape(rows, shape));  // checks the devices before a fault can be reported
+  rows = named("take", reshape(rows, shape), {table, as_indices(given)}, {0});
+  Tensor found = result("embedding", rows);  // checks the devices before a fault can be reported
   report_unless_in_range("embedding", (places < 0) | (places >= count), entries, device_of(table));
   return found;
 }

@@ -25,10 +25,6 @@ UOp count_over(const UOp& x, const std::vector<int>& axes) {
   return product_of(extents);
 }
 
-UOp mean_over(const UOp& x, const std::vector<int>& axes) {
-  return reduce_over(Op::Add, x, axes) / cast(count_over(x, axes), x.dtype());
-}
-
 UOp centred(const UOp& x, const std::vector<int>& axes) { return x - broadcast(mean_over(x, axes), x.shape()); }
 UOp mean_square(const UOp& x, const std::vector<int>& axes) { return mean_over(x * x, axes); }
 
@@ -96,9 +92,10 @@ struct Input {
   }
 
   Tensor finish(UOp y, const Tensor& scale, const Tensor& shift, int first, int end) const {
-    if (const UOp factor = weight("the weight", scale, first, end)) y = y * spread_from(factor, first, y.shape());
-    if (const UOp term = weight("the bias", shift, first, end)) y = y + spread_from(term, first, y.shape());
-    return result(operation, cast(y, given.dtype()));
+    const UOp factor = weight("the weight", scale, first, end), term = weight("the bias", shift, first, end);
+    if (factor) y = y * spread_from(factor, first, y.shape());
+    if (term) y = y + spread_from(term, first, y.shape());
+    return result(operation, cast(named(operation, y, {x, eps, factor, term}, {factor ? 1 : 0, first}), given.dtype()));
   }
 
   const char* operation;
@@ -200,7 +197,8 @@ Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& run
   const UOp scale = weight ? weight / deviation : 1 / deviation, scaled_mean = cast(mean, wide) * scale;
   const auto spread = [&](const UOp& by_channel) { return spread_from(by_channel, 1, input.x.shape()); };
   const UOp y = input.x * spread(scale) + spread(bias ? bias - scaled_mean : -scaled_mean);
-  return result("batch_norm", cast(y, input.given.dtype()));
+  const UOp whole = named("running_norm", y, {input.x, input.eps, mean, variance, weight, bias}, {weight ? 1 : 0});
+  return result("batch_norm", cast(whole, input.given.dtype()));
 }
 
 Tensor normalize(const Tensor& x, const NormalizeOptions& options) {

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "tensor/composite.h"
 #include "tensor/layers/weights.h"
 #include "tensor/layers/windows.h"
 #include "tensor/operations/reduction.h"
@@ -70,11 +71,21 @@ std::vector<Slide> checked_slides(const char* operation, const UOp& x, size_t sp
   return slides;
 }
 
+/// Laid out as a convolution's, after its first two.
+std::vector<int64_t> attributes_of(const std::vector<Slide>& slides, bool counts_padding) {
+  std::vector<int64_t> all{counts_padding ? 1 : 0, 0};
+  for (const auto& [size, stride, padding, dilation, overhang] : slides) {
+    all.insert(all.end(), {size, stride, padding, dilation, overhang});
+  }
+  return all;
+}
+
 Tensor max_pool(const char* operation, size_t spatial, const Tensor& tensor, const Axes& kernel,
                 const PoolOptions& options) {
   const UOp given = graph_of(tensor), x = cast(given, widened(given.dtype()));
-  const UOp view = windows(x, checked_slides(operation, x, spatial, kernel, options), least(x.dtype()));
-  return result(operation, cast(window_maxima(view, x.rank()), given.dtype()));
+  const std::vector<Slide> slides = checked_slides(operation, x, spatial, kernel, options);
+  const UOp maxima = window_maxima(windows(x, slides, least(x.dtype())), x.rank());
+  return result(operation, cast(named("max_pool", maxima, {x}, attributes_of(slides, false)), given.dtype()));
 }
 
 /// How many elements each of `positions` windows covers, of an axis of `extent` and perhaps its padding.
@@ -97,7 +108,9 @@ Tensor avg_pool(const char* operation, size_t spatial, const Tensor& tensor, con
     counts.push_back(covered(slide, x.shape()[axis], view.shape()[axis], options.count_include_pad));
     ++axis;
   }
-  return result(operation, cast(window_means(view, counts), given.dtype()));
+  const UOp means =
+      named("avg_pool", window_means(view, counts), {x}, attributes_of(slides, options.count_include_pad));
+  return result(operation, cast(means, given.dtype()));
 }
 
 struct Bins {
@@ -142,7 +155,8 @@ UOps checked_sizes(const char* operation, size_t spatial, const Axes& size) {
 Tensor adaptive_max_pool(const char* operation, size_t spatial, const Tensor& tensor, const Axes& size) {
   const UOp given = graph_of(tensor), x = cast(given, widened(given.dtype()));
   const Bins bins = adaptive_windows(operation, x, checked_sizes(operation, spatial, size), least(x.dtype()));
-  return result(operation, cast(window_maxima(bins.view, x.rank()), given.dtype()));
+  const UOp maxima = named("adaptive_max_pool", window_maxima(bins.view, x.rank()), {x}, {std::ssize(bins.counts)});
+  return result(operation, cast(maxima, given.dtype()));
 }
 
 Tensor adaptive_avg_pool(const char* operation, size_t spatial, const Tensor& tensor, const Axes& size) {
@@ -156,7 +170,7 @@ Tensor adaptive_avg_pool(const char* operation, size_t spatial, const Tensor& te
 UOp detail::adaptive_average(const char* operation, const UOp& x, const UOps& sizes) {
   const DType wide = widened(x.dtype());
   const Bins bins = adaptive_windows(operation, cast(x, wide), sizes, constant(wide, 0));
-  return window_means(bins.view, bins.counts);
+  return named("adaptive_avg_pool", window_means(bins.view, bins.counts), {cast(x, wide)}, {std::ssize(sizes)});
 }
 
 Tensor max_pool1d(const Tensor& x, const Axes& kernel, const PoolOptions& options) {

@@ -38,7 +38,8 @@ Tensor clipped(const char* operation, const Tensor& x, Scalar min, Scalar max) {
     require_holds(operation, wide, value);
     return number(value, wide, device_of(v));
   };
-  return result(operation, cast(between(cast(v, wide), bound(min), bound(max)), v.dtype()));
+  const UOp given = cast(v, wide), low = bound(min), high = bound(max);
+  return result(operation, cast(named("clamp", between(given, low, high), {given, low, high}), v.dtype()));
 }
 
 }  // namespace
@@ -61,7 +62,8 @@ Tensor hardtanh(const Tensor& x, Scalar min, Scalar max) {
 }
 
 Tensor leaky_relu(const Tensor& x, double negative_slope) {
-  return real_function("leaky_relu", x, [&](const UOp& v) { return leaky(v, number_beside(x, negative_slope)); });
+  const UOp slope = number_beside(x, negative_slope);
+  return real_function("leaky_relu", x, [&](const UOp& v) { return leaky(v, slope); }, slope);
 }
 
 Tensor prelu(const Tensor& x, const Tensor& weight) {
@@ -75,21 +77,21 @@ Tensor prelu(const Tensor& x, const Tensor& weight) {
   }
   UOps column(input.rank(), index(1));
   if (input.rank() >= 2) column[1] = count;
-  return real_function("prelu", x, [&](const UOp& v) {
-    return leaky(v, broadcast(reshape(cast(slopes, v.dtype()), column), v.shape()));
-  });
+  const UOp slope = broadcast(reshape(cast(slopes, widened(input.dtype())), column), input.shape());
+  return real_function("prelu", x, [&](const UOp& v) { return leaky(v, slope); }, slope);
 }
 
 Tensor elu(const Tensor& x) { return elu(x, 1); }
 
 Tensor elu(const Tensor& x, double alpha) {
-  return real_function("elu", x, [&](const UOp& v) { return exponential_linear(v, number_beside(x, alpha), 1); });
+  const UOp height = number_beside(x, alpha);
+  return real_function("elu", x, [&](const UOp& v) { return exponential_linear(v, height, 1); }, height);
 }
 
 Tensor celu(const Tensor& x, double alpha) {
   if (alpha == 0) throw Error("celu: alpha must not be 0");
   const UOp scale = number_beside(x, alpha);
-  return real_function("celu", x, [&](const UOp& v) { return exponential_linear(v, scale, scale); });
+  return real_function("celu", x, [&](const UOp& v) { return exponential_linear(v, scale, scale); }, scale);
 }
 
 Tensor selu(const Tensor& x) {
@@ -116,7 +118,8 @@ Tensor gelu_tanh(const Tensor& x) {
 Tensor softplus(const Tensor& x, const SoftplusOptions& options) {
   if (options.beta == 0) throw Error("softplus: beta must not be 0");
   return real_function("softplus", x, [&](const UOp& v) {
-    return soft_plus(v, number_beside(x, options.beta), number_beside(x, options.threshold));
+    const UOp y = soft_plus(v, number_beside(x, options.beta), number_beside(x, options.threshold));
+    return options.beta == 1 && options.threshold >= 20 ? named("plain_softplus", y, {v}) : y;
   });
 }
 

@@ -158,8 +158,8 @@ Tensor clamp(const Tensor& x, const Operand& min, const Operand& max) {
   const Operands three("clamp", {&given, &min, &max});
   const DType dtype = three.dtype();
   three.forbid_overflow(dtype);
-  const UOp raised = at_least(three.wide(0, dtype), three.wide(1, dtype));
-  return three.finish(cast(at_most(raised, three.wide(2, dtype)), dtype));
+  const UOp v = three.wide(0, dtype), low = three.wide(1, dtype), high = three.wide(2, dtype);
+  return three.finish(cast(named("clamp", at_most(at_least(v, low), high), {v, low, high}), dtype));
 }
 
 Tensor nan_to_num(const Tensor& x, const NanToNumOptions& options) {

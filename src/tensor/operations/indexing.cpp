@@ -2,6 +2,7 @@
 #include "mind/indexing.h"
 #include "mind/reductions.h"
 #include "tensor/check.h"
+#include "tensor/composite.h"
 #include "tensor/faults.h"
 #include "tensor/promotion.h"
 #include "uop/build.h"
@@ -150,15 +151,16 @@ Tensor take(const Tensor& x, const Tensor& indices, int axis) {
   shape[along] = elements_of(given);
   check_size("take", shape);  // before a fault can be reported
   const UOp spread = spread_along(checked_indices("take", given, input, along), along, shape);
-  return result("take", reshape_axis(make(Op::Gather, {input, spread}, Along{along}), along, given.shape()));
+  const UOp taken = reshape_axis(make(Op::Gather, {input, spread}, Along{along}), along, given.shape());
+  return result("take", named("take", taken, {input, as_indices(given)}, {along}));
 }
 
 Tensor gather(const Tensor& x, int axis, const Tensor& indices) {
   const UOp input = graph_of(x), given = graph_of(indices);
   const int along = checked_axis("gather", input, axis);
   const UOp table = cropped("gather", input, given, along);
-  const UOp checked = checked_indices("gather", given, input, along);
-  return result("gather", make(Op::Gather, {table, checked}, Along{along}));
+  const UOp gathered = make(Op::Gather, {table, checked_indices("gather", given, input, along)}, Along{along});
+  return result("gather", named("gather", gathered, {table, as_indices(given)}, {along}));
 }
 
 Tensor scatter(const Tensor& x, int axis, const Tensor& indices, const Tensor& source) {

@@ -1,6 +1,7 @@
 #include "mind/elementwise.h"
 #include "mind/products.h"
 #include "tensor/check.h"
+#include "tensor/composite.h"
 #include "tensor/promotion.h"
 #include "uop/build.h"
 #include "uop/loops.h"
@@ -52,7 +53,7 @@ UOp multiplied(const UOp& left, const UOp& right, DType factors) {
                                           : contract(with_batch(rows, shape), with_batch(columns, shape), factors);
   if (left.rank() > 1) shape.push_back(left.shape().end()[-2]);
   if (right.rank() > 1) shape.push_back(right.shape().back());
-  return reshape(product, shape);
+  return named("matmul", reshape(product, shape), {rows, columns});
 }
 
 /// `axis` is the one of the product along which the scale may vary.

@@ -5,6 +5,7 @@
 #include <bit>
 #include <cmath>
 
+#include "tensor/composite.h"
 #include "tensor/operations/movement.h"
 #include "tensor/operations/reduction.h"
 #include "tensor/promotion.h"
@@ -129,13 +130,13 @@ UOp sort_keys(const UOp& x) {
   if (x.dtype() == u32 || x.dtype() == u64) return bitcast(x, dtype) ^ range.min;
   if (!is_float(x.dtype())) return cast(x, dtype);
   const UOp wide = cast(x, widened(x.dtype())), magnitude = bitcast(wide, dtype) & range.max;
-  return where(is_nan(wide), range.max, where(wide < 0, -magnitude, magnitude));
+  return named("sort_keys", where(is_nan(wide), range.max, where(wide < 0, -magnitude, magnitude)), {wide});
 }
 
 UOp order_of(const UOp& keys, const UOp& count, device::Device& device) {
   const UOp &rows = keys.shape()[0], &length = keys.shape()[1];
   const int64_t longest = length.bounds().max, wanted = std::max<int64_t>(count.bounds().max, 1);
-  const auto first = [&](const UOp& order) { return slice(order, 1, index(0), count); };
+  const auto first = [&](const UOp& order) { return named("order", slice(order, 1, index(0), count), {keys}); };
   // The least `count` lie in the `count` groups whose own least are least. At this size of a group, there are as many
   // groups as there are elements in that many of them, so that the two short sorts are the same kernels.
   const int64_t for_each_wanted = (longest - 1) / wanted + 1;

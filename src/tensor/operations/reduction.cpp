@@ -63,8 +63,7 @@ UOp extreme(const char* operation, const UOp& x, const std::vector<int>& axes) {
 
 UOp average(const char* operation, const UOp& x, const std::vector<int>& axes) {
   require_float(operation, x);
-  const DType wide = widened(x.dtype());
-  return cast(reduce_over(Op::Add, cast(x, wide), axes) / cast(count_of(x, axes), wide), x.dtype());
+  return cast(mean_over(cast(x, widened(x.dtype())), axes), x.dtype());
 }
 
 template <Op op>
@@ -157,7 +156,15 @@ UOp detail::reduce_over(Op op, const UOp& x, std::vector<int> axes) {
   const UOp lined_up = reshape(permute(cast(x, wide), order), rows);
   const UOp folded = equals(rows.back(), 1) ? lined_up : reduce(combiner_of(op, wide), {lined_up})[0];
   // Sums start from -0.0, which changes no term. This makes the sum of nothing, or of negative zeros, +0.0.
-  return reshape(cast(op == Op::Add ? folded + 0 : folded, x.dtype()), kept);
+  UOp y = reshape(cast(op == Op::Add ? folded + 0 : folded, x.dtype()), kept);
+  if (!is_exporting()) return y;
+  axes.insert(axes.begin(), static_cast<int>(op));
+  return named("reduce", y, {x}, {axes.begin(), axes.end()});
+}
+
+UOp detail::mean_over(const UOp& x, const std::vector<int>& axes) {
+  const UOp mean = reduce_over(Op::Add, x, axes) / cast(count_of(x, axes), x.dtype());
+  return named("mean", mean, {x}, {axes.begin(), axes.end()});
 }
 
 UOp detail::reduce_all(Op op, const UOp& x) { return reshape(reduce_over(op, x, all_axes(x)), {}); }

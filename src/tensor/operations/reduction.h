@@ -10,6 +10,8 @@ uop::UOp counting(const uop::UOp& x);
 
 /// Add, Mul, Max, Min, And or Or over some axes, which stay with an extent of 1. Small floats accumulate in f32.
 uop::UOp reduce_over(uop::Op op, const uop::UOp& x, std::vector<int> axes);
+/// Likewise, of f32 or f64.
+uop::UOp mean_over(const uop::UOp& x, const std::vector<int>& axes);
 /// To a scalar.
 uop::UOp reduce_all(uop::Op op, const uop::UOp& x);
 /// Over the last axis, and repeated along it again.

@@ -29,7 +29,7 @@ UOp reversed(const UOp& x) { return flip(x, x.rank() - 1); }
 UOps running(const UOp& combiner, UOps values) {
   UOps shape = values[0].shape();
   const UOp length = shape.back();
-  if (length.bounds().max <= scan_block) return scan(combiner, values);
+  if (length.bounds().max <= scan_block || is_exporting()) return scan(combiner, values);
   const int axis = values[0].rank() - 1;
   const UOps& identities = identities_of(combiner);
   for (size_t slot = 0; slot < values.size(); ++slot) {

@@ -1,0 +1,86 @@
+// A symbol needs a bound, and an exported model has none. So the bounds are raised until the program refuses them:
+// because a table of positions ends there, or because a tensor would have more elements than can be counted.
+#include <algorithm>
+#include <cmath>
+
+#include "tensor/composite.h"
+#include "tensor/traced_program.h"
+
+namespace mind::detail {
+namespace {
+
+using AxisBounds = std::map<std::string, int64_t>;
+
+/// An axis with a lower bound is no symbol.
+constexpr int64_t least_bound = 2;
+constexpr int64_t greatest_bound = int64_t{1} << 32;
+
+bool& exporting() {
+  thread_local bool flag = false;
+  return flag;
+}
+
+class BoundSearch {
+ public:
+  explicit BoundSearch(const TensorProgram& program) : program_(program) {
+    for (const TensorSpec& input : program.inputs()) {
+      for (const AxisSpec& axis : input.shape) {
+        if (!axis.is_dynamic()) continue;
+        const auto given = program.bounds().find(axis.name);
+        bounds_[axis.name] = std::max(least_bound, given != program.bounds().end() ? given->second : 0);
+      }
+    }
+    exporting() = true;
+  }
+  BoundSearch(const BoundSearch&) = delete;
+  BoundSearch& operator=(const BoundSearch&) = delete;
+  ~BoundSearch() { exporting() = false; }
+
+  /// All axes rise together. Those that can go no further stay behind, and the rest go on.
+  TracedProgram widest() {
+    traced_ = trace_program(program_, bounds_);
+    std::vector<std::string> rising;
+    for (const auto& [name, bound] : bounds_) rising.push_back(name);
+    for (int64_t level = least_bound; !rising.empty() && !accepts(rising, greatest_bound);) {
+      level = first_refused(rising, level);
+      std::erase_if(rising, [&](const std::string& name) { return !accepts({name}, level); });
+    }
+    return std::move(traced_);
+  }
+
+ private:
+  /// Keeps the bounds and their trace if it does.
+  bool accepts(const std::vector<std::string>& axes, int64_t bound) {
+    AxisBounds raised = bounds_;
+    for (const std::string& name : axes) raised[name] = std::max(raised[name], bound);
+    try {
+      traced_ = trace_program(program_, raised);
+    } catch (const Error&) {
+      return false;
+    }
+    bounds_ = std::move(raised);
+    return true;
+  }
+
+  int64_t first_refused(const std::vector<std::string>& axes, int64_t low) {
+    int64_t high = greatest_bound;
+    while (high - low > 1) {
+      const auto middle = static_cast<int64_t>(std::sqrt(static_cast<double>(low) * static_cast<double>(high)));
+      const int64_t bound = std::max(middle, low + 1);
+      (accepts(axes, bound) ? low : high) = bound;
+    }
+    return high;
+  }
+
+  const TensorProgram& program_;
+  AxisBounds bounds_;
+  TracedProgram traced_;
+};
+
+}  // namespace
+
+bool is_exporting() { return exporting(); }
+
+TracedProgram trace_for_export(const TensorProgram& program) { return BoundSearch(program).widest(); }
+
+}  // namespace mind::detail
