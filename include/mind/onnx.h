@@ -22,6 +22,15 @@ struct LoadOnnxOptions {
 /// types that MIND lacks, all of which the message lists.
 [[nodiscard]] TensorProgram load_onnx(const std::filesystem::path& path, const LoadOnnxOptions& options = {});
 
+struct SaveOnnxOptions {
+  /// Puts the weights into a second file, PATH.data. A model of over 2 GB has one anyway.
+  bool external_data = false;
+};
+
+/// Writes the program for inference, in opset 20, with its weights as they are now. Dynamic axes stay dynamic, and need
+/// no bounds. Throws TraceError for a function that assigns, calls a Kernel, or cannot be traced with symbolic axes.
+void save_onnx(const std::filesystem::path& path, const TensorProgram& program, const SaveOnnxOptions& options = {});
+
 /// A file that holds one TensorProto, as ONNX's test data does.
 [[nodiscard]] Tensor load_onnx_tensor(const std::filesystem::path& path);
 
