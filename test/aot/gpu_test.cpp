@@ -71,6 +71,62 @@ TEST_CASE("a build for CUDA gives the bits of jit, on tensor cores too") {
   }
 }
 
+/// Two threads, each with a session and a stream, keep adding the weight to a vector that stays on the GPU.
+constexpr std::string_view on_the_device = R"(#include <dlfcn.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "model.h"
+
+#define EXPECT(test) if (!(test)) exit(__LINE__)
+#define DRIVER(name, ...) EXPECT(((int (*)())dlsym(dlopen("libcuda.so.1", RTLD_NOW), #name))(__VA_ARGS__) == 0)
+
+static model_weights weights;
+
+static void* work(void* has_a_stream) {
+  model_session session;
+  void *context, *stream = NULL;
+  float *there, here[4] = {0};
+  EXPECT(model_open(&session, &weights) == MODEL_OK);
+  DRIVER(cuCtxGetCurrent, &context);
+  EXPECT(context == NULL);
+  DRIVER(cuDevicePrimaryCtxRetain, &context, 0);
+  DRIVER(cuCtxSetCurrent, context);
+  if (has_a_stream) DRIVER(cuStreamCreate, &stream, 1);
+  DRIVER(cuMemAlloc_v2, &there, 2 * sizeof here);
+  DRIVER(cuMemsetD32Async, there, 0, (size_t)4, stream);
+  EXPECT(model_run_on_device(&session, &(model_call){{0}, {there + 5}, {there}}, stream) == MODEL_BAD_ARGUMENT);
+  for (int run = 0; run < 100; ++run) {
+    EXPECT(model_run_on_device(&session, &(model_call){{0}, {there}, {there + 4}}, stream) == MODEL_OK);
+    DRIVER(cuMemcpyDtoDAsync_v2, there, there + 4, sizeof here, stream);
+  }
+  DRIVER(cuMemcpyDtoH_v2, here, there + 4, sizeof here);
+  EXPECT(here[0] == 100 && here[3] == 400);
+  model_close(&session);
+  return NULL;
+}
+
+int main(void) {
+  pthread_t other;
+  EXPECT(model_load_on(&weights, model_file, sizeof model_file, 99) == MODEL_UNSUPPORTED_DEVICE);
+  EXPECT(model_load(&weights, model_file, sizeof model_file) == MODEL_OK);
+  pthread_create(&other, NULL, work, &other);
+  work(NULL);
+  pthread_join(other, NULL);
+  model_unload(&weights);
+}
+)";
+
+TEST_CASE("a build for CUDA runs on the caller's memory and stream") {
+  if (!has_device("cuda")) return;
+  const Build build({[step = tensor({1.0, 2.0, 3.0, 4.0})](const Tensor& x) { return x + step; }, {{"x", f32, {4}}}},
+                    {.target = "cuda", .embed_weights = true});
+  support::write_file(build.folder() / "model_example.c", on_the_device);
+  build.compile({"gcc", "-std=c11", "-pthread"});
+  const support::Outcome outcome = support::run_program({build.example()});
+  CHECK(outcome.status.value() == 0);
+}
+
 TEST_CASE("hipcc compiles the kernels of a build for HIP") {
   if (!has_programs({"hipcc", "cmake"})) return;
   const Build build({[](const Tensor& x) { return softmax(x); }, {{"x", f32, {8, 100}}}}, {.target = "hip"});
@@ -95,7 +151,8 @@ TEST_CASE("hip: a build runs, and gives the bits of jit" * doctest::skip()) {
                           support::join(image, ",", [](unsigned char byte) { return std::to_string(byte); }) + "\n");
     }
     build.compile(strictly("gcc"));
-    build.launcher = {"env", "LD_LIBRARY_PATH=" + support::environment("ROCM_PATH").value() + "/lib"};
+    build.launcher = {"env", "MIND_DOUBLE_TAKES_PAGEABLE_MEMORY=1",
+                      "LD_LIBRARY_PATH=" + support::environment("ROCM_PATH").value() + "/lib"};
   });
 }
 

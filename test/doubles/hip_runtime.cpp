@@ -101,6 +101,11 @@ bool is_in(int device, const void* pointer, size_t bytes) {
   return block->second.device == device && address + bytes <= block->first + block->second.bytes;
 }
 
+/// ROCm copies from any, but only pinned memory lets the host go on, so MIND's device must use that.
+bool is_host_memory(const void* pointer, size_t bytes) {
+  return is_in(pinned, pointer, bytes) || std::getenv("MIND_DOUBLE_TAKES_PAGEABLE_MEMORY") != nullptr;
+}
+
 hipError_t enqueue(hipStream_t stream, std::function<void()> work) {
   if (stream == nullptr || stream->device != current) return hipErrorInvalidHandle;
   const std::lock_guard lock(state.mutex);
@@ -249,10 +254,10 @@ hipError_t hipFree(void* pointer) {
 
 hipError_t hipMemcpyHtoDAsync(hipDeviceptr_t to, HostSource from, size_t bytes, hipStream_t stream) {
   if (!stream->has_had_kernels) count(&HipCounts::uploads_beside_kernels);
-  return enqueue_copy(is_in(current, to, bytes) && is_in(pinned, from, bytes), to, from, bytes, stream);
+  return enqueue_copy(is_in(current, to, bytes) && is_host_memory(from, bytes), to, from, bytes, stream);
 }
 hipError_t hipMemcpyDtoHAsync(void* to, hipDeviceptr_t from, size_t bytes, hipStream_t stream) {
-  return enqueue_copy(is_in(pinned, to, bytes) && is_in(current, from, bytes), to, from, bytes, stream);
+  return enqueue_copy(is_host_memory(to, bytes) && is_in(current, from, bytes), to, from, bytes, stream);
 }
 hipError_t hipMemcpyDtoDAsync(hipDeviceptr_t to, hipDeviceptr_t from, size_t bytes, hipStream_t stream) {
   return enqueue_copy(is_in(current, to, bytes) && is_in(current, from, bytes), to, from, bytes, stream);
