@@ -19,6 +19,8 @@ struct AheadOfTimeOptions {
   std::string name = "model";
   /// The greatest extent of each dynamic axis. These come before the program's own.
   std::map<std::string, int64_t> bounds = {};
+  /// Dynamic axes that are to have one extent, and so need no bound.
+  std::map<std::string, int64_t> fixed_extents = {};
   /// The cores or multiprocessors to shape the kernels for; 0 is the architecture's usual number. Any number runs them.
   int processors = 0;
   /// Also writes the weights as a C array, for a program that reads no file.

@@ -30,6 +30,20 @@ std::optional<Runtime> runtime_if_no_compiler(const exec::Context& context) try 
   return std::make_optional<Runtime>(config);
 }
 
+/// The same function of inputs that have fewer dynamic axes, and with all its bounds.
+TensorProgram narrowed_by(const AheadOfTimeOptions& options, const TensorProgram& program) {
+  detail::ProgramDefinition definition{[program](const std::vector<Tensor>& inputs) { return program.forward(inputs); },
+                                       program.inputs(), program.outputs(), program.weights(), options.fixed_extents};
+  detail::check_definition(definition);
+  definition.bounds = options.bounds;
+  definition.bounds.insert(program.bounds().begin(), program.bounds().end());
+  for (const auto& [name, extent] : options.fixed_extents) {
+    definition.bounds.erase(name);
+    for (TensorSpec& input : definition.inputs) std::ranges::replace(input.shape, AxisSpec(name), AxisSpec(extent));
+  }
+  return TensorProgram(std::move(definition));
+}
+
 std::string embedded(const std::string& file, const Naming& naming) {
   std::string source = naming.fill("#include \"model.h\"\n\n_Alignas(64) const uint64_t model_file[] = {");
   for (size_t offset = 0; offset < file.size(); offset += sizeof(uint64_t)) {
@@ -47,13 +61,14 @@ class Builder {
         naming_(options.name),
         platform_(platform_for(options)),
         target_(context.narrowed(platform_.target)),
-        traced_(detail::trace_program(program, options.bounds, &target_)),
+        traced_(detail::trace_program(program, {}, &target_)),
         schedule_(schedule::schedule(traced_.recording.request, target_)),
         memory_(traced_, schedule_),
         interface_(describe_interface(program, traced_, naming_)) {
+    const bool takes_users_kernels = is_on_a_cpu() && traced_.recording.device->is_host();
     const auto list = [&](bool has_vectors) {
       listings_.push_back(list_plan(schedule_, traced_.recording.inputs.size(), memory_, interface_.shapes,
-                                    {target_, has_vectors, context.config().cache_dir}));
+                                    {target_, has_vectors, takes_users_kernels, context.config().cache_dir}));
     };
     list(true);
     if (is_on_a_cpu()) list(false);
@@ -192,12 +207,12 @@ class Builder {
 
 void build_ahead_of_time(const std::filesystem::path& folder, const TensorProgram& program,
                          const AheadOfTimeOptions& options) {
-  detail::check_definition({.function = {}, .inputs = program.inputs(), .bounds = options.bounds});
+  const TensorProgram narrowed = aot::narrowed_by(options, program);
   if (program.outputs().empty()) throw TraceError("the program has no outputs, so there is nothing to build");
   const std::shared_ptr<exec::Context> context = detail::shared_current_context();
   const std::optional<Runtime> interpreter = aot::runtime_if_no_compiler(*context);
   const support::StrictFloatScope strict;  // or a subnormal constant could be printed as zero
-  aot::write_folder(folder, options.name, aot::Builder(program, options, *context).files());
+  aot::write_folder(folder, options.name, aot::Builder(narrowed, options, *context).files());
 }
 
 }  // namespace mind

@@ -106,8 +106,7 @@ class Lister {
   }
 
   std::shared_ptr<const Generated> written_by_a_user(const Routine& routine) const {
-    if (options_.target.language != Target::Language::c || !routine.name.starts_with("call_") ||
-        routine.source.find("mind_check") != std::string::npos) {
+    if (!options_.takes_users_kernels || routine.source.empty()) {
       support::fail<TraceError>(
           "the kernel '{}' cannot be built ahead of time: only those of Kernel::c can, for the "
           "target cpu",

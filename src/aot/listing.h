@@ -30,6 +30,8 @@ struct ListingOptions {
   uop::Target target;
   /// Whether C kernels may use GNU vectors.
   bool has_vectors = true;
+  /// Whether the source of a user's kernel is C, for a CPU.
+  bool takes_users_kernels = false;
   std::filesystem::path cache_dir;
 };
 

@@ -46,7 +46,8 @@ support::Outcome Build::try_to_run(const Tensors& inputs, const Command& flags) 
   for (size_t i = 0; i < inputs.size(); ++i) {
     for (int position = 0; const AxisSpec& axis : program_.inputs()[i].shape) {
       const int64_t extent = inputs[i].size(position++).value();
-      if (axis.is_dynamic() && axes.insert(axis.name).second) command.push_back(std::to_string(extent));
+      const bool is_passed = axis.is_dynamic() && !options_.fixed_extents.contains(axis.name);
+      if (is_passed && axes.insert(axis.name).second) command.push_back(std::to_string(extent));
     }
     const std::vector<std::byte> bytes = to_bytes(inputs[i]);
     support::write_file(files.emplace_back(work_.path() / ("input" + std::to_string(i))),

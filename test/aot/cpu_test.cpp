@@ -127,6 +127,18 @@ TEST_CASE("random programs give the bits of jit from their kernels in ISO C") {
   });
 }
 
+TEST_CASE("an axis can be fixed, for a program that has to know its extent") {
+  if (!has_programs({"gcc"})) return;
+  const auto last_row = [](const Tensors& x) { return Tensors{x[0][x[0].size(0).value() - 1] * 2}; };
+  const TensorProgram program(detail::ProgramDefinition{
+      last_row, {{"x", f32, {"rows", "columns"}}}, {{"y"}}, {}, {{"rows", 9}, {"columns", 9}}});
+  CHECK_THROWS_AS(Build{program}, TraceError);
+  CHECK_FAILS(Build(program, {.fixed_extents = {{"row", 3}}}), Error, "no dynamic axis 'row'");
+  const Build build(program, {.fixed_extents = {{"rows", 3}}});
+  build.compile({"gcc"});
+  build.check({tensor({{1.0, 2.0}, {3.0, 4.0}, {5.0, 6.0}})}, {tensor({10.0, 12.0})});
+}
+
 TEST_CASE("a user's kernel in C is part of the build, and any other is refused") {
   if (!has_programs({"gcc"})) return;
   const Kernel scale = Kernel::c("scale", R"(void scale(const float* x, float* y, int64_t n, double by) {

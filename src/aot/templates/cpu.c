@@ -137,7 +137,7 @@ model_status model_load(model_weights* weights, const void* file, size_t file_by
   if (weights == NULL) return MODEL_BAD_ARGUMENT;
   *runner = (Runner){.lanes = 1};
   if (!model_plan.is_supported()) return MODEL_UNSUPPORTED_DEVICE;
-  TRY(check_file(file, file_bytes));
+  TRY(check_contents(file, file_bytes));
   char* const memory = memory_of(weights, sizeof(Runner));
   runner->frame.bases[WEIGHTS] = (uintptr_t)file;
   runner->frame.bases[PACKED] = (uintptr_t)memory;
@@ -172,7 +172,7 @@ void model_close(model_session* session) {
 model_status model_run(model_session* session, const model_call* call) {
   Frame* const frame = (Frame*)session;
   if (!is_ready(session)) return MODEL_BAD_ARGUMENT;
-  TRY(bind_call(frame, call, 0));
+  TRY(bind_tensors(frame, call, 0));
   TRY(take_strict_steps(frame, ON_RUN));
-  return end_run(frame);
+  return conclude(frame);
 }

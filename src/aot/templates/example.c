@@ -28,7 +28,7 @@ static void* allocate(size_t count, size_t bytes) {
 }
 
 // Reads one byte more than is expected, to notice a file that is too long.
-static void* read_file(const char* path, size_t expected, size_t* bytes) {
+static void* read_bytes(const char* path, size_t expected, size_t* bytes) {
   void* const data = allocate(expected + 1, 1);
   FILE* const file = fopen(path, "rb");
   if (file == NULL) fail(path, "it cannot be opened");
@@ -37,7 +37,7 @@ static void* read_file(const char* path, size_t expected, size_t* bytes) {
   return data;
 }
 
-static void write_file(const char* path, const void* data, size_t bytes) {
+static void write_bytes(const char* path, const void* data, size_t bytes) {
   FILE* const file = fopen(path, "wb");
   if (file == NULL || fwrite(data, 1, bytes, file) != bytes || fclose(file) != 0) fail(path, "it cannot be written");
 }
@@ -105,7 +105,7 @@ static void run_on_files(model_session* session, model_call* call, char** files,
   for (int i = 0; i < MODEL_INPUTS; ++i) {
     const size_t expected = describe("input", &model_inputs[i], call);
     size_t bytes = expected;
-    call->inputs[i] = inputs[i] = files != NULL ? read_file(files[i], expected, &bytes) : allocate(expected, 1);
+    call->inputs[i] = inputs[i] = files != NULL ? read_bytes(files[i], expected, &bytes) : allocate(expected, 1);
     if (bytes != expected) fail(files[i], "its size doesn't fit that shape");
   }
   for (int i = 0; i < MODEL_OUTPUTS; ++i) {
@@ -113,7 +113,7 @@ static void run_on_files(model_session* session, model_call* call, char** files,
   }
   run(session, call, runs);
   for (int i = 0; i < MODEL_OUTPUTS; ++i) {
-    if (files != NULL) write_file(files[MODEL_INPUTS + i], call->outputs[i], output_bytes[i]);
+    if (files != NULL) write_bytes(files[MODEL_INPUTS + i], call->outputs[i], output_bytes[i]);
     free(call->outputs[i]);
   }
   for (int i = 0; i < MODEL_INPUTS; ++i) free(inputs[i]);
@@ -132,7 +132,7 @@ int main(int argc, char** argv) {
   for (int i = 0; i < MODEL_AXES; ++i) call.extents[i] = rest > 0 ? number(argv[next + 1 + i]) : 1;
 
   size_t file_bytes = 0;
-  void* const file = read_file(argv[next], MODEL_FILE_BYTES, &file_bytes);
+  void* const file = read_bytes(argv[next], MODEL_FILE_BYTES, &file_bytes);
   model_weights* const weights = allocate(1, sizeof *weights);
   model_session* const session = allocate(1, sizeof *session);
   check(argv[next], model_load(weights, file, file_bytes));

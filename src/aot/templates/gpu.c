@@ -263,13 +263,13 @@ model_status model_load_on(model_weights* weights, const void* file, size_t file
   Loaded* const loaded = (Loaded*)weights;
   if (weights == NULL) return MODEL_BAD_ARGUMENT;
   *loaded = (Loaded){.runner = {.gpu = &loaded->gpu}};
-  TRY(check_file(file, file_bytes));
+  TRY(check_contents(file, file_bytes));
   TRY(open_gpu(&loaded->gpu, gpu));
   loaded->runner.frame.self = &loaded->runner.frame;
   const Current before = enter(&loaded->gpu);
   model_status status = load_kernels(&loaded->gpu);
   if (status == MODEL_OK) status = open_stream(&loaded->runner);
-  if (status == MODEL_OK) status = place_weights(&loaded->runner.frame, file);
+  if (status == MODEL_OK) status = place_contents(&loaded->runner.frame, file);
   loaded->gpu.set_current(before);
   if (status != MODEL_OK) model_unload(weights);
   return status;
@@ -312,10 +312,10 @@ void model_close(model_session* session) {
 }
 
 static model_status run_in_place(Frame* frame, const model_call* call) {
-  TRY(bind_call(frame, call, 16));
+  TRY(bind_tensors(frame, call, 16));
   TRY(enqueue(frame));
   TRY(finish(frame));
-  return end_run(frame);
+  return conclude(frame);
 }
 
 static model_status run_by(model_status (*run)(Frame*, const model_call*), Runner* runner, const model_call* call,

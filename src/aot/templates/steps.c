@@ -31,7 +31,7 @@ static uintptr_t address_at(const model_call* call, int i) {
   return (uintptr_t)(i < MODEL_INPUTS ? *(call->inputs + i) : *(call->outputs + (i - MODEL_INPUTS)));
 }
 
-static model_status check_file(const void* file, size_t bytes) {
+static model_status check_contents(const void* file, size_t bytes) {
   enum { HEADER_BYTES = 256 };
   struct {
     char magic[8];
@@ -69,7 +69,7 @@ static size_t bytes_of(const model_tensor* tensor, const uint64_t* bases, int64_
 }
 
 // Makes the call's tensors the bases. `alignment` is 0 for that of an element.
-static model_status bind_call(Frame* frame, const model_call* call, size_t alignment) {
+static model_status bind_tensors(Frame* frame, const model_call* call, size_t alignment) {
   size_t bytes[TENSORS + 1];
   if (call == NULL) return MODEL_BAD_ARGUMENT;
   TRY(bind_extents(frame->bases, call->extents));
@@ -121,7 +121,7 @@ static model_status take_steps(Frame* frame, int phase) {
 }
 
 // A kernel that meets an index out of range raises a flag, which is the first word of the state.
-static model_status end_run(Frame* frame) {
+static model_status conclude(Frame* frame) {
   uint64_t fault = 0;
   frame->bases[DRAW] += MODEL_PLAN_DRAWS;
   if (MODEL_PLAN_CHECKS_INDICES) TRY(download(frame, &fault, frame->bases[STATE], sizeof fault));

@@ -17,7 +17,7 @@ static model_status fail(model_status status, const char* action, const char* ca
   return status;
 }
 
-static model_status place_weights(Frame* frame, const void* file) {
+static model_status place_contents(Frame* frame, const void* file) {
   TRY(allocate(frame, WEIGHTS, MODEL_FILE_BYTES));
   TRY(allocate(frame, PACKED, MODEL_PLAN_PACKED_BYTES));
   TRY(upload(frame, frame->bases[WEIGHTS], file, MODEL_FILE_BYTES));
@@ -33,7 +33,7 @@ static model_status place_arena(Frame* frame) {
 }
 
 static model_status run_from_the_host(Frame* frame, const model_call* call) {
-  TRY(bind_call(frame, call, 0));
+  TRY(bind_tensors(frame, call, 0));
   for (int i = 0; i < TENSORS; ++i) TRY(allocate(frame, TENSOR + i, (tensor_at(i)->most_bytes / 256 + 1) * 256));
   for (int i = 0; i < MODEL_INPUTS; ++i) {
     const size_t bytes = bytes_of(&model_inputs[i], frame->bases, NULL);
@@ -45,5 +45,5 @@ static model_status run_from_the_host(Frame* frame, const model_call* call) {
     if (bytes > 0) TRY(download(frame, call->outputs[i], frame->bases[TENSOR + MODEL_INPUTS + i], bytes));
   }
   TRY(finish(frame));
-  return end_run(frame);
+  return conclude(frame);
 }

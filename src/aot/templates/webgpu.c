@@ -274,7 +274,7 @@ static model_status prepare(Loaded* loaded, const void* file) {
   }
   for (int i = 0; i < MODEL_PLAN_KERNELS; ++i) TRY(load_kernel(gpu, i));
   TRY(allocate(&loaded->runner.frame, ZERO, BATCH * UNIFORM_BYTES));
-  return place_weights(&loaded->runner.frame, file);
+  return place_contents(&loaded->runner.frame, file);
 }
 
 // Frees the buffers of the bases from `first` on.
@@ -291,7 +291,7 @@ model_status model_load_on(model_weights* weights, const void* file, size_t file
   Loaded* const loaded = (Loaded*)weights;
   if (weights != NULL) loaded->runner.frame.self = NULL;
   if (weights == NULL || instance == NULL || adapter == NULL || device == NULL) return MODEL_BAD_ARGUMENT;
-  TRY(check_file(file, file_bytes));
+  TRY(check_contents(file, file_bytes));
   wgpuInstanceAddRef(instance);
   wgpuAdapterAddRef(adapter);
   wgpuDeviceAddRef(device);
