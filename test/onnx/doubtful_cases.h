@@ -14,6 +14,12 @@ inline bool is_doubtful(const std::string& name) {
       // It counts its indices in a smaller shape than `output_shape`, which is the one that MaxPool counts them in.
       // ONNX Runtime disagrees with it too.
       "test_maxunpool_export_with_output_shape",
+      // Its results wrap around, where the definition and ONNX Runtime saturate.
+      "test_qlinearmatmul_[23]D_int8_float(16|32)",
+      // It expects a rounding error of NumPy's, 1.9e-7, where the exact result is 0 and the tolerance 1e-7.
+      "test_dft_inverse(_opset19)?",
+      // It aligns with a corner of the unrounded size. The definition, ONNX Runtime and PyTorch use the result's.
+      "test_resize_downsample_scales_(linear|cubic)_align_corners",
   };
   return std::ranges::any_of(patterns,
                              [&](const char* pattern) { return std::regex_match(name, std::regex(pattern)); });

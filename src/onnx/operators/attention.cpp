@@ -40,9 +40,8 @@ Tensor given_mask(const Call& call, const Dim& keys) {
   Tensor mask = input_of_rank(call, 3, 1, 4);
   if (mask.dtype() != bool_) mask = mask.cast(call[0].dtype());
   if (mask.size(-1) == keys || (mask.size(-1) == 1 && call.opset() < 24)) return mask;
-  std::vector<std::pair<int64_t, int64_t>> amounts(mask.rank());
-  amounts.back().second = checked_size(call, "number of keys beyond the mask", (keys - mask.size(-1)).value());
-  return mask.dtype() == bool_ ? pad(mask, amounts) : pad(mask, amounts, -INFINITY);
+  const int64_t missing = checked_size(call, "number of keys beyond the mask", (keys - mask.size(-1)).value());
+  return pad_axis(mask, mask.rank() - 1, 0, missing, is_real(mask) ? Scalar(-INFINITY) : Scalar(false));
 }
 
 /// The result, and the scores at the stage that the node asks for. Capping leaves hidden keys hidden.

@@ -13,16 +13,6 @@
 namespace mind::onnx {
 namespace {
 
-std::vector<int64_t> kernel_of(const Call& call, const Tensor& x, const Tensor& weight) {
-  if (x.rank() < 3 || x.rank() > 5 || weight.rank() != x.rank()) {
-    support::fail<ShapeError>("its input and its weight must both have 3, 4 or 5 axes, not {} and {}", x.rank(),
-                              weight.rank());
-  }
-  std::vector<int64_t> kernel = spatial_extents(weight);
-  if (call.integers("kernel_shape", kernel) != kernel) throw ShapeError("its kernel_shape is not that of its weight");
-  return kernel;
-}
-
 int groups_of(const Call& call) { return static_cast<int>(size_attribute(call, "group", 1)); }
 
 /// Sets the padding so that the result has the extents that `output_shape` or `auto_pad` asks for, if one does.
@@ -65,6 +55,16 @@ constexpr auto convolution_table = std::to_array<Operator>({
 });
 
 }  // namespace
+
+std::vector<int64_t> kernel_of(const Call& call, const Tensor& x, const Tensor& weight) {
+  if (x.rank() < 3 || x.rank() > 5 || weight.rank() != x.rank()) {
+    support::fail<ShapeError>("its input and its weight must both have 3, 4 or 5 axes, not {} and {}", x.rank(),
+                              weight.rank());
+  }
+  std::vector<int64_t> kernel = spatial_extents(weight);
+  if (call.integers("kernel_shape", kernel) != kernel) throw ShapeError("its kernel_shape is not that of its weight");
+  return kernel;
+}
 
 Tensor convolved(const Call& call, const Tensor& x, const Tensor& weight, const Tensor& bias) {
   Windows windows(call, kernel_of(call, x, weight), x.shape());

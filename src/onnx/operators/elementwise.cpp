@@ -38,14 +38,6 @@ Tensor power_node(const Call& call) {
   return pow(base, exponent.cast(base.dtype()));
 }
 
-/// Floats of 8 bits saturate, unless the node says otherwise.
-Tensor converted(const Call& call, DType dtype) {
-  const Tensor x = call[0];
-  if ((dtype != f8e4m3 && dtype != f8e5m2) || !call.flag("saturate", true) || x.dtype() == dtype) return x.cast(dtype);
-  const double greatest = dtype == f8e4m3 ? 448 : 57344;
-  return clamp(x.dtype() == f64 ? x : x.cast(f32), -greatest, greatest).cast(dtype);
-}
-
 Tensor clip_node(const Call& call) {
   Tensor x = call[0];
   if (call.has_attribute("min")) x = clamp_min(x, call.real("min"));
@@ -92,8 +84,8 @@ constexpr auto elementwise_table = std::to_array<Operator>({
     {"BitwiseNot", [](const Tensor& x) { return ~x; }},
     {"BitwiseOr", of_two<std::bit_or{}>},
     {"BitwiseXor", of_two<std::bit_xor{}>},
-    {"Cast", [](const Call& call) { return converted(call, call.dtype("to")); }},
-    {"CastLike", [](const Call& call) { return converted(call, call[1].dtype()); }},
+    {"Cast", [](const Call& call) { return converted(call, call[0], call.dtype("to")); }},
+    {"CastLike", [](const Call& call) { return converted(call, call[0], call[1].dtype()); }},
     {"Ceil", mind::ceil},
     {"Celu", [](const Call& call) { return celu(call[0], call.real("alpha", 1)); }},
     {"Clip", clip_node},

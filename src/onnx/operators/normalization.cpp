@@ -90,9 +90,7 @@ Tensor instance_norm_node(const Call& call) {
 Tensor local_response_node(const Call& call) {
   const Tensor x = as_wide_float(channels_first(call, 0));
   const int64_t size = size_attribute(call, "size");
-  std::vector<std::pair<int64_t, int64_t>> amounts(x.rank());
-  amounts[1] = {(size - 1) / 2, size / 2};
-  const Tensor energy = mean(pad(x * x, amounts).unfold(1, size, 1), -1);
+  const Tensor energy = mean(pad_axis(x * x, 1, (size - 1) / 2, size / 2).unfold(1, size, 1), -1);
   const Tensor base = energy * call.real("alpha", 1e-4F) + call.real("bias", 1);
   return (x / pow(base, call.real("beta", 0.75))).cast(call[0].dtype());
 }

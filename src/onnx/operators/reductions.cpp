@@ -5,7 +5,6 @@
 #include <cmath>
 
 #include "mind/elementwise.h"
-#include "mind/movement.h"
 #include "mind/normalization.h"
 #include "mind/sort.h"
 #include "onnx/operators/common.h"
@@ -59,11 +58,7 @@ Tensor cumulative(const Call& call) {
   const Tensor given = call[0];
   const int axis = call.checked_axis(call.read_integer(1), given.rank());
   Tensor x = call.flag("reverse") ? given.flip(axis) : given;
-  if (call.flag("exclusive")) {
-    std::vector<std::pair<int64_t, int64_t>> amounts(x.rank());
-    amounts[axis].first = 1;
-    x = pad(x, amounts, identity).narrow(axis, 0, x.size(axis));
-  }
+  if (call.flag("exclusive")) x = pad_axis(x, axis, 1, 0, identity).narrow(axis, 0, x.size(axis));
   const Tensor y = function(x, axis).cast(x.dtype());
   return call.flag("reverse") ? y.flip(axis) : y;
 }

@@ -43,15 +43,14 @@ Tensor join_node(const Call& call) {
 }
 
 Outputs split_to_sequence_node(const Call& call) {
-  constexpr int64_t most_parts = 1 << 20;
   const Tensor x = call[0];
   const int axis = call.axis(x.rank(), 0);
   std::vector<Tensor> parts;
   if (call.has(1) && call[1].rank() > 0) {
     parts = x.split(call.read_dims(1), axis);
   } else if (x.size(axis) != 0) {
-    const int64_t size = call.has(1) ? call.read_integer(1) : 1;
-    if (size < 1 || x.size(axis).value() / size > most_parts) call.refuse("it cannot make parts of {}", size);
+    const int64_t size = call.has(1) ? checked_size(call, "split", call.read_integer(1)) : 1;
+    unrolled_steps(x.size(axis) / size);
     parts = call.has(1) || call.flag("keepdims", true) ? x.split(size, axis) : x.unbind(axis);
   }
   return {Value(std::vector<Value>(parts.begin(), parts.end()))};

@@ -9,8 +9,10 @@ const Operator* find_operator(std::string_view type) {
     std::unordered_map<std::string_view, const Operator*> all;
     for (const Operators table :
          {attention_operators(), control_operators(), convolution_operators(), elementwise_operators(),
-          indexing_operators(), layer_operators(), normalization_operators(), pooling_operators(), random_operators(),
-          rearranging_operators(), reduction_operators(), sequence_operators(), shape_operators()}) {
+          indexing_operators(), layer_operators(), normalization_operators(), pooling_operators(),
+          quantization_operators(), random_operators(), rearranging_operators(), recurrent_operators(),
+          reduction_operators(), resizing_operators(), sampling_operators(), selection_operators(),
+          sequence_operators(), shape_operators(), signal_operators()}) {
       for (const Operator& entry : table) all.emplace(entry.type(), &entry);
     }
     return all;

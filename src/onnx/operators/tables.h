@@ -13,10 +13,16 @@ Operators indexing_operators();
 Operators layer_operators();
 Operators normalization_operators();
 Operators pooling_operators();
+Operators quantization_operators();
 Operators random_operators();
 Operators rearranging_operators();
+Operators recurrent_operators();
 Operators reduction_operators();
+Operators resizing_operators();
+Operators sampling_operators();
+Operators selection_operators();
 Operators sequence_operators();
 Operators shape_operators();
+Operators signal_operators();
 
 }  // namespace mind::onnx
