@@ -1,6 +1,7 @@
 // The elementwise operations that ONNX has.
 #include "onnx/export/translator.h"
 #include "uop/build.h"
+#include "uop/evaluate.h"
 
 namespace mind::onnx::exporting {
 namespace {
@@ -28,10 +29,19 @@ Attributes attributes_for(Op op) {
   return {};
 }
 
-/// Where one operator does the work of several nodes.
+bool is_scalar(Translator& translator, const Value& value, double number) {
+  const Node& node = translator.producer(value);
+  return node.kind == Node::constant && node.elements == std::vector{to_bits(number, value.dtype)};
+}
+
+/// Where fewer nodes do. A value that is the same for all elements is compact, whatever its rank.
 Value fused(Translator& translator, const UOp& node, const Values& inputs) {
-  if (node.is(Op::Where) && translator.producer(inputs[0]).kind == Node::constant && inputs[0].rank() == 0) {
-    return inputs[translator.producer(inputs[0]).elements[0] != 0 ? 1 : 2];
+  for (size_t side = 0; side < 2; ++side) {
+    if (node.is(Op::Where) && is_scalar(translator, inputs[0], side == 0 ? 1 : 0)) return inputs[1 + side];
+    if (node.is(Op::Mul) && is_scalar(translator, inputs[side], 1)) return inputs[1 - side];
+  }
+  if (node.is(Op::Div) && is_float(node.dtype()) && is_scalar(translator, inputs[0], 1)) {
+    return translator.apply("Reciprocal", {inputs[1]}, inputs[1].shape);
   }
   if (node.is(Op::Not) && node[0].is(Op::Equal) && node[0][0] == node[0][1] && is_float(node[0][0].dtype())) {
     return translator.apply("IsNaN", {translator.of(node[0][0])}, inputs[0].shape, {}, bool_);

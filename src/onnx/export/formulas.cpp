@@ -114,6 +114,10 @@ UOp float_formula(const UOp& node) {
       const UOp power = unary(Op::Exp, x), less = power - 1;
       return where(equal(power, 1), x, where(size_of_float(x) < 1, less * (x / unary(Op::Log, power)), less));
     }
+    case Op::Cos: {
+      const UOp sine = unary(Op::Sin, x);
+      return dtype == f32 ? UOp() : where(equal(x, 0), 1, unary(Op::Sin, x * 2) / (sine * 2));
+    }
     case Op::Tan: return dtype == f32 ? UOp() : unary(Op::Sin, x) / unary(Op::Cos, x);
     case Op::Atan2: return dtype != f32 ? expand(node) : y == constant(f32, 1) ? UOp() : angle_formula(x, y);
     case Op::Hypot: {

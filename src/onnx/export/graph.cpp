@@ -35,7 +35,7 @@ const Kernels& kernels_of(std::string_view op) {
       {{"Neg"}, wide_numbers | set_of<i8, i16>},
       {{"Max", "Min", "Clip"}, ordered},
       {{"Where"}, wide_numbers | set_of<u8>, 0b110},
-      {{"Ceil", "Floor", "Round", "Sqrt", "Exp", "Log", "Pow", "Sin", "Cos", "Tanh", "IsNaN"}, reals},
+      {{"Ceil", "Floor", "Round", "Sqrt", "Exp", "Log", "Pow", "Sin", "Reciprocal", "Tanh", "IsNaN"}, reals},
       {{"Sigmoid", "Softmax", "LogSoftmax", "Gemm"}, reals},
       {{"Relu"}, reals | set_of<i8, i32>},
       {{"MaxPool"}, reals | set_of<i8, u8>},
@@ -117,6 +117,10 @@ Value Graph::apply(const std::string& op, Values inputs, UOps shape, Attributes 
 
 Value Graph::cast(const Value& x, DType dtype) {
   if (x.dtype == dtype) return x;
+  if (x.dtype == i32 && comes_from(x, "Cast")) {  // a position is narrowed only where it fits
+    const Value& wide = producer(x).inputs[0];
+    if (comes_from(wide, "ArgMax") || comes_from(wide, "ArgMin")) return cast(wide, dtype);
+  }
   Attributes attributes{{"to", int64_t{code_of(dtype)}}};
   if (dtype == f8e4m3 || dtype == f8e5m2) attributes["saturate"] = int64_t{0};
   return operation("Cast", {x}, dtype, x.shape, attributes);

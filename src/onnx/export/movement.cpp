@@ -74,7 +74,10 @@ Value padded(Translator& translator, const UOp& node) {
   const bool crops = node[2].bounds().min < 0 || node[3].bounds().min < 0;
   const Value x = whole_along(translator, node[0], axis);
   const UOp extent = crops ? simplify(before + x.shape[axis] + after) : node.shape()[axis];
-  const Values inputs{x, translator.list_of({before, after}), translator.of(node[1]), translator.list({axis})};
+  // For every axis: ONNX Runtime overlooks a list of axes when it moves a Transpose past this.
+  UOps amounts(2 * x.shape.size(), index(0));
+  amounts[axis] = before, amounts[axis + x.rank()] = after;
+  const Values inputs{x, translator.list_of(amounts), translator.of(node[1])};
   const bool grows = !equals(before, 0) || !equals(after, 0);
   Value y = grows ? translator.apply("Pad", inputs, with_extent(x.shape, axis, extent)) : x;
   if (!crops) return y;

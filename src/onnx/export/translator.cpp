@@ -14,20 +14,28 @@ namespace {
 
 using namespace uop;
 
-/// Conds can share an If where they have one predicate and one guard, and none is computed from another.
+/// Conds share an If where they have one predicate and one guard, and follow equally many others. Those are counted
+/// for each level of nesting down to their own, which keeps the Ifs from depending on each other in a circle.
 UOpMap<UOps> choices_in(const UOps& order, const UOps& outputs) {
   const Guards guards(order, outputs);
-  UOpMap<int> depths;
+  UOpMap<std::vector<int>> depths;
   std::vector<UOps> groups;
   for (const UOp& node : order) {
-    int depth = 0;
-    for (const UOp& source : data_sources(node)) depth = std::max(depth, depths.at(source));
-    depths[node] = node.is(Op::Cond) ? depth + 1 : depth;
-    if (!node.is(Op::Cond)) continue;
-    const auto group = std::ranges::find_if(groups, [&](const UOps& conds) {
-      return conds[0][0] == node[0] && depths.at(conds[0]) == depths.at(node) && guards.of(conds[0]) == guards.of(node);
-    });
-    (group != groups.end() ? *group : groups.emplace_back()).push_back(node);
+    std::vector<int> depth;
+    for (const UOp& source : data_sources(node)) {
+      const std::vector<int>& earlier = depths.at(source);
+      depth.resize(std::max(depth.size(), earlier.size()));
+      std::ranges::transform(earlier, depth, depth.begin(), std::ranges::max);
+    }
+    if (node.is(Op::Cond)) {
+      depth.resize(guards.of(node).size() + 1);
+      ++depth.back();
+      const auto group = std::ranges::find_if(groups, [&](const UOps& conds) {
+        return conds[0][0] == node[0] && depths.at(conds[0]) == depth && guards.of(conds[0]) == guards.of(node);
+      });
+      (group != groups.end() ? *group : groups.emplace_back()).push_back(node);
+    }
+    depths[node] = std::move(depth);
   }
   UOpMap<UOps> choices;
   for (const UOps& group : groups) {
