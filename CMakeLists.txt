@@ -3,6 +3,7 @@ project(mind VERSION 0.1.0 LANGUAGES CXX DESCRIPTION "A C++20 tensor library tha
 
 option(MIND_WERROR "Treat warnings in MIND's own code as errors" OFF)
 option(MIND_UNITY_BUILD "Compile each folder as one unit: faster from scratch, slower after one edit" ON)
+option(MIND_BUILD_TOOLS "Build mindc, if CLI11 and protobuf are found" ${PROJECT_IS_TOP_LEVEL})
 option(MIND_BUILD_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(MIND_BUILD_BENCHMARKS "Build the benchmarks, if Google Benchmark is found" ${PROJECT_IS_TOP_LEVEL})
 option(MIND_INSTALL "Generate the install rules" ${PROJECT_IS_TOP_LEVEL})
@@ -46,6 +47,9 @@ if(MIND_INSTALL)
   include(cmake/install.cmake)
 endif()
 include(cmake/modules.cmake)  # after the install rules, to which it adds a last step
+if(MIND_BUILD_TOOLS)
+  include(cmake/mindc.cmake)
+endif()
 if(MIND_INSTALL AND PROJECT_IS_TOP_LEVEL)
   include(cmake/packages.cmake)
 endif()

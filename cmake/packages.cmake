@@ -16,7 +16,8 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
 set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "Libraries and headers for C++ and C, and the command mindc.")
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-# Besides what dpkg-shlibdeps finds: a compiler, which also builds kernels, and what static libraries leave to be linked.
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ${BUILD_SHARED_LIBS})
+# Besides what dpkg-shlibdeps finds: a compiler, which also builds kernels, and the libraries that static ones need.
 # The modules contain all that they need of LLVM.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "g++ | c++-compiler")
 if(NOT BUILD_SHARED_LIBS)

@@ -40,7 +40,9 @@ std::optional<std::string> included_by(const std::string& line) {
 
 bool is_internal(const fs::path& header) { return fs::is_directory(root() / "src" / *header.begin()); }
 
-bool is_standard(std::string_view header) { return header.find_first_of("./") == std::string_view::npos; }
+bool is_standard(std::string_view header) {
+  return header.find_first_of("./") == std::string_view::npos || header == "stddef.h" || header == "stdint.h";
+}
 
 bool may_include(const std::string& folder, const std::string& header) {
   if (header.find("..") != std::string::npos) return false;
@@ -82,7 +84,8 @@ TEST_CASE("each folder of src includes only the layers below it") {
 
 TEST_CASE("public headers include only each other and the standard library") { check_folder("include/mind"); }
 
-TEST_CASE("examples and benchmarks use the public interface") {
+TEST_CASE("tools, examples and benchmarks use the public interface") {
+  check_folder("tools");
   check_folder("examples");
   check_folder("bench");
 }

@@ -10,7 +10,7 @@ trap 'rm -rf "$work"' EXIT
 cd "$work"
 cp -r "$here/c" "$here/cpp" "$checkout/test/fixtures/tokenizer/tokenizer.json" .
 mapfile -t modules < <(find "$BUILD/bin" -name 'libmind_*.so' -printf '%f\n')
-trained='weights 2 -3'
+export trained='^weights 2 -3$' predicted='^y 2 -3 17$'
 
 fail() {
   echo "FAILED: $*" >&2
@@ -51,7 +51,7 @@ build() {
 require_no_flags() {
   local command flag
   command=$(grep '"command":.*/consumer\.dir/\(consumer\.cpp\|main\.c\)' "$1/compile_commands.json")
-  for flag in $(grep --only-matching ' -[^ ]*' <<<"$command"); do
+  grep --only-matching ' -[^ ]*' <<<"$command" | while read -r flag; do
     [[ $flag =~ ^-(c|o|I.*|isystem|std=gnu\+\+20|DWITH_.*)$ || " $CXXFLAGS ${2:-} " == *" $flag "* ]] ||
       fail "MIND pushes $flag on its users: $command"
   done
@@ -60,11 +60,10 @@ require_no_flags() {
 # check_from_c PREFIX    With CMake and with pkg-config, and mindc too. line.onnx must be there.
 check_from_c() {
   has_component onnx || return 0
-  local result='^y 2 -3 17$'
   build c c/build -DCMAKE_PREFIX_PATH="$1" -DCMAKE_C_FLAGS="$CXXFLAGS"
   require_no_flags c/build
-  prints "$result" c/build/consumer line.onnx
-  on_each_module prints "$result" c/build/consumer line.onnx
+  prints "$predicted" c/build/consumer line.onnx
+  on_each_module prints "$predicted" c/build/consumer line.onnx
   refuses '^status 10: tokenizer.json: .* must end in .onnx$' c/build/consumer tokenizer.json
 
   local flags
@@ -72,7 +71,7 @@ check_from_c() {
   # shellcheck disable=SC2162
   read -a flags <<<"$CXXFLAGS $(PKG_CONFIG_PATH=$(find "$1" -name pkgconfig) pkg-config --cflags --libs mind-c)"
   cc -std=c99 -pedantic-errors -Wall -Wextra -Werror c/main.c "${flags[@]}" -o plain
-  prints "$result" ./plain line.onnx
+  prints "$predicted" ./plain line.onnx
 
   [[ -e $BUILD/bin/mindc ]] || return 0
   prints 'median' "$1/bin/mindc" bench line.onnx --runs 1

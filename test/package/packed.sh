@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Makes the tarball and the .deb, and uses what each holds.
+# shellcheck source=test/package/common.sh
 source "$(dirname "$0")/common.sh"
 
 cpack --config "$BUILD/CPackConfig.cmake" -C "$CONFIG" -B "$work" -D CPACK_DEBIAN_COMPRESSION_TYPE=none >log ||
@@ -12,10 +13,10 @@ check_prefix() {
   [[ -e $1/include/mind/mind_c.h && -n $(find "$1" -name mind-config.cmake) ]] || fail "$1 is not complete"
   ! grep --recursive --files-with-matches _CPack_Packages "$1" || fail "CPack's own folder is named in the package"
   [[ -e $BUILD/bin/mindc ]] || return 0
-  "$1/bin/mindc" devices >devices
+  "$1/bin/mindc" devices >listed
   for module in "${modules[@]}"; do
     local backend=${module#libmind_}
-    prints ready grep "^  ${backend%.so} " devices
+    prints ready grep "^  ${backend%.so} " listed
   done
 }
 

@@ -2,6 +2,7 @@
 # The core library, stripped, is under 5 MB. Usage: size.sh LIBRARY [OPTION OF THE LINKER]...
 # An archive's file is mostly symbols and relocations, without which it can't be linked. So what counts of it is all its
 # members, linked.
+# shellcheck source=test/package/common.sh
 source "$(dirname "$0")/common.sh"
 
 if [[ $1 == *.a ]]; then

@@ -1,0 +1,172 @@
+#include "arguments.h"
+
+#include <CLI/CLI.hpp>
+#include <charconv>
+
+#include "files.h"
+
+namespace mindc {
+namespace {
+
+using Command = Arguments::Command;
+
+constexpr const char* overview = R"(Examples:
+  mindc check model.onnx
+  mindc run model.onnx --input image=cat.npy --output scores.safetensors
+  mindc bench model.onnx --axis batch=8
+  mindc build model.onnx -o model --bound batch=8
+
+'mindc COMMAND --help' lists a command's options. MIND_THREADS, MIND_CPU_BACKEND, MIND_DEBUG and
+MIND's other variables apply. The exit status is 0, 1 for an error, or 2 for wrong usage.)";
+
+/// Without CLI11's notes on which options exclude which.
+struct PlainHelp : CLI::Formatter {
+  PlainHelp() {
+    column_width(24);
+    label("SUBCOMMAND", "COMMAND");
+  }
+  std::string make_option_opts(const CLI::Option* option) const override {
+    const std::string kind = option->get_type_size() > 0 ? option->get_type_name() : "";
+    return " " + kind.substr(0, kind.find(':'));
+  }
+};
+
+/// Decimal only: CLI11 would read 010 as 8.
+template <class T>
+T number(const std::string& option, const std::string& text, int least) {
+  T value{};
+  const char* const last = text.data() + text.size();
+  const auto [end, error] = std::from_chars(text.data(), last, value);
+  if (error == std::errc() && end == last && value >= least && value <= std::numeric_limits<T>::max()) return value;
+  const std::string kind = std::is_integral_v<T> ? "a whole number" : "a number";
+  throw UsageError(option + " takes " + kind + " of at least " + std::to_string(least) + ", not '" + text + "'");
+}
+
+template <class T>
+CLI::Option* add_number(CLI::App& command, const std::string& option, std::optional<T>& value, int least,
+                        const std::string& help) {
+  const auto read = [=, &value](const std::string& text) { value = number<T>(option, text, least); };
+  return command.add_option_function<std::string>(option, read, help)->type_name("N");
+}
+
+/// An empty value is most often a variable of the shell that was never set.
+CLI::Option* add_text(CLI::App& command, const std::string& option, std::string& value, const std::string& kind,
+                      const std::string& help) {
+  const auto is_given = [](const std::string& text) { return text.empty() ? "its value is empty" : ""; };
+  return command.add_option(option, value, help)->type_name(kind)->check(is_given);
+}
+
+/// For an option that may be repeated, with one word each time.
+CLI::Option* add_each(CLI::App& command, const std::string& option, const std::function<void(const std::string&)>& read,
+                      const std::string& help) {
+  return command.add_option(option, help)->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)->each(read);
+}
+
+CLI::Option* add_axes(CLI::App& command, const std::string& option, std::map<std::string, int64_t>& axes, int least,
+                      const std::string& help) {
+  const auto read = [=, &axes](const std::string& text) {
+    const size_t sign = text.rfind('=');
+    if (sign == text.npos) throw UsageError(option + " takes AXIS=N, such as batch=8, not '" + text + "'");
+    const std::string axis = text.substr(0, sign);
+    if (!axes.emplace(axis, number<int64_t>(option + " " + axis, text.substr(sign + 1), least)).second) {
+      throw UsageError(option + " is given twice for '" + axis + "'");
+    }
+  };
+  return add_each(command, option, read, help)->type_name("AXIS=N");
+}
+
+CLI::Option* add_inputs(CLI::App& command, Arguments& arguments) {
+  const auto read = [&](const std::string& text) {
+    if (!holds_named_tensors(text) && text.find('=') == text.npos) {
+      throw UsageError("--input takes NAME=FILE.npy or FILE.safetensors, not '" + text + "'");
+    }
+    arguments.inputs.push_back(text);
+  };
+  const char* help = "One input from .npy or .pb, or all in a .safetensors or .npz file; repeatable";
+  return add_each(command, "--input", read, help)->type_name("[NAME=]FILE");
+}
+
+CLI::App& add_command(CLI::App& app, Arguments& arguments, Command which, const std::string& name,
+                      const std::string& help) {
+  CLI::App& command = *app.add_subcommand(name, help)->group("Commands");
+  command.callback([&arguments, which] { arguments.command = which; })->footer("");
+  if (which == Command::devices) return command;
+  add_text(command, "MODEL", arguments.model, "", "An .onnx file")->required();
+  add_text(command, "--weights", arguments.weights, "FILE", "A .safetensors file, in place of weights of its names");
+  if (which == Command::run || which == Command::bench) {
+    add_text(command, "--device", arguments.device, "DEVICE", "One that 'mindc devices' lists, or gpu for the best");
+  }
+  return command;
+}
+
+void define_run(CLI::App& run, Arguments& arguments) {
+  add_inputs(run, arguments);
+  add_text(run, "-o,--output", arguments.output, "FILE", "Save as .safetensors, .npz or .npy, instead of printing");
+}
+
+void define_build(CLI::App& build, Arguments& arguments) {
+  add_text(build, "-o,--output", arguments.output, "PATH", "Required: the folder to write, or with --export, the file")
+      ->required();
+  add_axes(build, "--bound", arguments.bounds, 1, "The greatest extent of a dynamic axis; each needs this or --axis");
+  auto* axis = add_axes(build, "--axis", arguments.extents, 1, "The only extent of a dynamic axis");
+  auto* target = build.add_option("--target", arguments.target, "cpu (the default), cuda, hip, webgpu or metal")
+                     ->type_name("TARGET")
+                     ->transform(CLI::IsMember({"cpu", "cuda", "hip", "webgpu", "metal"}, CLI::ignore_case));
+  auto* architecture = add_text(build, "--architecture", arguments.architecture, "NAME",
+                                "Such as x86-64-v4, aarch64, sm_90 or gfx1100, or native; by default a portable one");
+  auto* name =
+      add_text(build, "--name", arguments.name, "NAME", "Starts each file's name and each C symbol; by default model");
+  auto* processors = add_number(build, "--processors", arguments.processors, 1,
+                                "Cores to shape the kernels for; any number runs them");
+  auto* embed = build.add_flag("--embed-weights", arguments.embed_weights, "Also write the weights as a C array");
+  build.add_option("--export", arguments.export_format, "Write a model's file instead of a folder")
+      ->type_name("onnx")
+      ->transform(CLI::IsMember({"onnx"}, CLI::ignore_case))
+      ->excludes(axis, target, architecture, name, processors, embed);
+}
+
+void define_bench(CLI::App& bench, Arguments& arguments) {
+  add_axes(bench, "--axis", arguments.extents, 0, "The extent of a dynamic axis of the random inputs; by default 1")
+      ->excludes(add_inputs(bench, arguments));
+  add_number(bench, "--warmup", arguments.warmup, 0, "Calls after the first that are not timed; by default 3");
+  auto* seconds = add_number(bench, "--seconds", arguments.seconds, 0, "For how long to time calls; by default 1");
+  add_number(bench, "--runs", arguments.runs, 1, "How many calls to time, instead")->excludes(seconds);
+}
+
+}  // namespace
+
+std::optional<Arguments> parse_arguments(int count, const char* const* words) {
+  Arguments arguments;
+  CLI::App app("Runs a model, or builds it into code that needs no MIND.", "mindc");
+  app.set_help_flag("-h,--help", "Print this help");
+  app.set_version_flag("--version", "mindc " MIND_VERSION, "Print the version");
+  app.formatter(std::make_shared<PlainHelp>());
+  app.require_subcommand(0, 1)->footer(overview);
+
+  const auto add = [&](Command which, const char* name, const char* help) -> CLI::App& {
+    return add_command(app, arguments, which, name, help);
+  };
+  define_run(add(Command::run, "run", "Run a model, and print or save its outputs"), arguments);
+  define_build(add(Command::build, "build", "Build a model ahead of time into a folder of C, or export it"), arguments);
+  add_axes(add(Command::check, "check", "Check a model without running it, and list its inputs and outputs"), "--axis",
+           arguments.extents, 0, "The extent at which to check a dynamic axis");
+  define_bench(add(Command::bench, "bench", "Time a model's calls"), arguments);
+  add(Command::devices, "devices", "List the devices and backends, and what the absent ones need");
+
+  try {
+    app.parse(count, words);
+    if (app.get_subcommands().empty()) throw UsageError("a command is needed");
+    return arguments;
+  } catch (const CLI::Success& request) {
+    app.exit(request);
+    return std::nullopt;
+  } catch (const std::runtime_error& error) {
+    if (!app.get_subcommands().empty()) {
+      throw UsageError(error.what() + ("; see 'mindc " + app.get_subcommands()[0]->get_name() + " --help'"));
+    }
+    const std::string problem = count > 1 ? "'" + std::string(words[1]) + "' is no command" : error.what();
+    throw UsageError(problem + "; the commands are run, build, check, bench and devices; see 'mindc --help'");
+  }
+}
+
+}  // namespace mindc

@@ -1,0 +1,34 @@
+// The command line, parsed.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+namespace mindc {
+
+struct Arguments {
+  enum class Command : uint8_t { run, build, check, bench, devices } command = Command::run;
+  std::string model, weights, device, output;
+  std::vector<std::string> inputs;
+  std::map<std::string, int64_t> extents, bounds;
+
+  std::string target = "cpu", architecture, name, export_format;
+  std::optional<int> processors;
+  bool embed_weights = false;
+
+  std::optional<int> warmup, runs;
+  std::optional<double> seconds;
+};
+
+struct UsageError : std::runtime_error {
+  using runtime_error::runtime_error;
+};
+
+/// Nothing if it has printed the help or the version. Throws UsageError.
+std::optional<Arguments> parse_arguments(int count, const char* const* words);
+
+}  // namespace mindc

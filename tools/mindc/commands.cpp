@@ -1,0 +1,193 @@
+// Each command is a call of the library, and the printing of what it returns.
+#include "commands.h"
+
+#include <iostream>
+#include <set>
+#include <sstream>
+
+#include "files.h"
+#include "mind/mind.h"
+#include "support/format.h"
+#include "terminal.h"
+
+namespace mindc {
+namespace {
+
+using namespace mind;
+using support::text;
+
+/// All text but a tensor's elements goes through this, as it may hold names from the model.
+template <class... Parts>
+void print_line(const Parts&... parts) {
+  std::ostringstream line;
+  (line << ... << parts);
+  std::cout << printable(line.str()) << '\n';
+}
+
+std::string counted(size_t count, const char* thing) { return text("{} {}{}", count, thing, count == 1 ? "" : "s"); }
+
+std::string as_duration(double seconds) {
+  if (seconds >= 1) return text("{:.2f} s", seconds);
+  return seconds >= 1e-3 ? text("{:.2f} ms", seconds * 1e3) : text("{:.1f} us", seconds * 1e6);
+}
+
+std::string as_size(double bytes) {
+  if (bytes >= 0x1p30) return text("{:.1f} GiB", bytes / 0x1p30);
+  if (bytes >= 0x1p20) return text("{:.1f} MiB", bytes / 0x1p20);
+  return bytes >= 0x1p10 ? text("{:.1f} KiB", bytes / 0x1p10) : counted(bytes, "byte");
+}
+
+TensorSpec describe(const std::string& name, const Tensor& tensor) {
+  TensorSpec spec{name, tensor.dtype()};
+  for (const Dim& extent : tensor.shape()) spec.shape.emplace_back(extent.value());
+  return spec;
+}
+
+/// Compares files and not names, as there may be links.
+void require_new_output(const Arguments& arguments) {
+  std::error_code absent;
+  for (const std::string& source : {arguments.model, arguments.weights}) {
+    if (std::filesystem::equivalent(arguments.output, source, absent)) {
+      support::fail<Error>("cannot write {}: that would replace the model or its weights", arguments.output);
+    }
+  }
+  require_writable_file(arguments.output);
+}
+
+TensorProgram load(const Arguments& arguments) {
+  const Progress progress("Loading the model");
+  const Tensors weights = arguments.weights.empty() ? Tensors() : load_named_tensors(arguments.weights);
+  return load_program(arguments.model, {.weights = weights, .bounds = arguments.bounds});
+}
+
+Tensors compute(const TensorProgram& program, const Arguments& arguments) {
+  const Progress progress("Compiling and running");
+  Tensors outputs = program.run(load_inputs(arguments.inputs, program));
+  synchronize();
+  if (!arguments.output.empty()) save_outputs(arguments.output, outputs);
+  return outputs;
+}
+
+void run(const Arguments& arguments) {
+  if (!arguments.output.empty()) require_new_output(arguments);
+  const TensorProgram program = load(arguments);
+  require_format_for_outputs(arguments.output, program);
+  const Tensors outputs = compute(program, arguments);
+  if (!arguments.output.empty()) return;
+  for (const TensorSpec& output : program.outputs()) {
+    print_line(describe(output.name, outputs.at(output.name)));
+    std::cout << outputs.at(output.name) << '\n';
+  }
+}
+
+/// The library would name only the first, and not the option.
+void require_bounds(const TensorProgram& program, const Arguments& arguments) {
+  std::set<std::string> options;
+  for (const TensorSpec& input : program.inputs()) {
+    for (const AxisSpec& axis : input.shape) {
+      const bool given = program.bounds().contains(axis.name) || arguments.extents.contains(axis.name);
+      if (axis.is_dynamic() && !given) options.insert("--bound " + axis.name + "=N");
+    }
+  }
+  if (options.empty()) return;
+  support::fail<Error>("each dynamic axis needs its greatest extent: add {}, or --axis for a fixed one",
+                       support::join(options, " "));
+}
+
+void build(const Arguments& arguments) {
+  require_writable_folder(arguments.output);
+  const TensorProgram program = load(arguments);
+  require_bounds(program, arguments);
+  const Progress progress("Building for " + arguments.target);
+  AheadOfTimeOptions options{.target = arguments.target,
+                             .architecture = arguments.architecture,
+                             .fixed_extents = arguments.extents,
+                             .processors = arguments.processors.value_or(0),
+                             .embed_weights = arguments.embed_weights};
+  if (!arguments.name.empty()) options.name = arguments.name;
+  build_ahead_of_time(arguments.output, program, options);
+}
+
+void export_model(const Arguments& arguments) {
+  require_new_output(arguments);
+  const TensorProgram program = load(arguments);
+  const Progress progress("Exporting");
+  save_onnx(arguments.output, program);
+}
+
+void check(const Arguments& arguments) {
+  const TensorProgram program = load(arguments);
+  const ProgramCheck found = [&] {
+    const Progress progress("Tracing");
+    return check_program(program, arguments.extents);
+  }();
+  for (const TensorSpec& input : program.inputs()) print_line("input    ", input);
+  for (const TensorSpec& output : program.outputs()) print_line("output   ", output);
+  size_t elements = 0, bytes = 0;
+  for (const auto& [name, weight] : program.weights()) {
+    elements += weight.numel();
+    bytes += weight.numel() * element_size(weight.dtype());
+  }
+  print_line("weights  ", counted(program.weights().size(), "tensor"), ", ", counted(elements, "element"), ", ",
+             as_size(bytes));
+  if (!found.obstacle.empty()) return print_line("ok, as far as it can be traced without inputs: ", found.obstacle);
+  const auto show = [](const auto& axis) { return text("{}={}", axis.first, axis.second); };
+  print_line("ok", found.extents.empty() ? "" : " with ", support::join(found.extents, ", ", show));
+}
+
+ProgramTiming measure(const TensorProgram& program, const Tensors& inputs, const Arguments& arguments) {
+  Progress progress("Compiling");
+  TimingOptions options{.runs = arguments.runs.value_or(0)};
+  options.warmup = arguments.warmup.value_or(options.warmup);
+  options.seconds = arguments.seconds.value_or(options.seconds);
+  options.progress = [&](int timed) { progress.show(timed == 0 ? "Warming up" : text("Timing call {}", timed + 1)); };
+  return time_program(program, inputs, options);
+}
+
+void bench(const Arguments& arguments) {
+  const TensorProgram program = load(arguments);
+  const Tensors inputs =
+      arguments.inputs.empty() ? random_inputs(program, arguments.extents) : load_inputs(arguments.inputs, program);
+  const Stats before = Runtime::current().stats();
+  const ProgramTiming timing = measure(program, inputs, arguments);
+  const Stats after = Runtime::current().stats();
+
+  print_line("device       ", zeros({}).device());
+  for (const auto& [name, input] : inputs) print_line("input        ", describe(name, input));
+  print_line("first call   ", as_duration(timing.first_call));
+  print_line("compiled     ", counted(after.kernels_compiled - before.kernels_compiled, "kernel"));
+  print_line("timed calls  ", timing.calls.size());
+  const std::pair<const char*, double> rows[] = {
+      {"fastest", 0}, {"median", 50}, {"90%", 90}, {"99%", 99}, {"slowest", 100}};
+  for (const auto& [label, percent] : rows) print_line(text("{:13}", label), as_duration(timing.percentile(percent)));
+  print_line("peak memory  ", as_size(after.peak_bytes));
+}
+
+void devices() {
+  for (const DeviceInfo& device : list_devices()) {
+    std::string line = device.available() ? device.description : "absent: " + device.problem;
+    if (device.is_emulated) line += ", emulated on the CPU";
+    if (device.processors > 0) line += ", " + counted(device.processors, "processor");
+    if (device.memory_bytes > 0) line += ", " + as_size(device.memory_bytes);
+    print_line(text("{:9} ", device.name), line);
+    for (const BackendInfo& backend : device.backends) {
+      print_line(text("  {:7} ", backend.name), backend.available() ? "ready" : "absent: " + backend.problem);
+    }
+  }
+}
+
+}  // namespace
+
+void execute(const Arguments& arguments) {
+  // It must work when MIND_DEVICE names a device that is absent.
+  if (arguments.command == Arguments::Command::devices) return devices();
+  const Runtime runtime({.device = arguments.device});
+  switch (arguments.command) {
+    case Arguments::Command::build: return arguments.export_format.empty() ? build(arguments) : export_model(arguments);
+    case Arguments::Command::check: return check(arguments);
+    case Arguments::Command::bench: return bench(arguments);
+    default: return run(arguments);
+  }
+}
+
+}  // namespace mindc

@@ -1,0 +1,30 @@
+// The files that the command line names.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "mind/program.h"
+
+namespace mindc {
+
+using Tensors = std::map<std::string, mind::Tensor>;
+
+/// By its extension.
+bool holds_named_tensors(const std::filesystem::path& path);
+Tensors load_named_tensors(const std::filesystem::path& path);
+
+/// Each of `options` is a file of named tensors, or NAME=FILE. Both the name and the path may hold `=`.
+Tensors load_inputs(const std::vector<std::string>& options, const mind::TensorProgram& program);
+
+/// These throw now what writing would throw after the work. They leave nothing behind.
+void require_writable_file(const std::filesystem::path& path);
+void require_writable_folder(const std::filesystem::path& path);
+void require_format_for_outputs(const std::filesystem::path& path, const mind::TensorProgram& program);
+
+/// As .npy or .npz if the path ends so, and else as safetensors.
+void save_outputs(const std::filesystem::path& path, const Tensors& outputs);
+
+}  // namespace mindc
