@@ -19,7 +19,7 @@ using NodeList = google::protobuf::RepeatedPtrField<proto::Node>;
 using Attributes = decltype(Node::attributes);
 
 // Functions that call each other can describe a graph of any size.
-constexpr size_t most_nodes = 2'000'000;
+constexpr size_t most_nodes = 1'000'000;
 constexpr int most_nesting = 64;
 
 /// The names that a graph or a function defines.

@@ -34,6 +34,9 @@ class Attempt {
   Attempt(const ProgramDefinition& definition, Strategy strategy)
       : definition_(definition), strategy_(std::move(strategy)), traces_(options()) {}
 
+  /// Orders attempts by age, so that a slow call doesn't bring back an old one.
+  const uint64_t serial = uop::Object().serial;
+
   const Strategy& strategy() const { return strategy_; }
 
   std::vector<Tensor> call(const std::vector<Tensor>& inputs) const {
@@ -129,13 +132,12 @@ class TensorProgram::State {
     const Runtime::Scope scope = Access::enter(context_);
     const NoGrad no_grad;
     const Evaluation evaluation;
-    const std::shared_ptr<const Attempt> first = attempt_for(extents);
-    for (std::shared_ptr<const Attempt> attempt = first;;) {
+    for (std::shared_ptr<const Attempt> attempt = attempt_for(extents);;) {
       const Strategy& strategy = attempt->strategy();
       std::optional<Strategy> fallback;
       try {
         std::vector<Tensor> results = attempt->call(inputs);
-        if (attempt != first) keep(attempt);
+        keep(std::move(attempt));
         return results;
       } catch (const ValuesNeeded& needed) {
         if (strategy.axes == Strategy::untraced) throw;
@@ -165,16 +167,14 @@ class TensorProgram::State {
       const auto wanted = static_cast<uint64_t>(std::max(extent, first));
       bounds[name] = static_cast<int64_t>(strategy.axes == Strategy::rounded_bounds ? std::bit_ceil(wanted) : wanted);
     }
-    if (bounds != strategy.bounds) {
-      attempt_ = std::make_shared<Attempt>(definition, Strategy{strategy.axes, bounds, strategy.specialised});
-    }
-    return attempt_;
+    if (bounds == strategy.bounds) return attempt_;
+    return std::make_shared<Attempt>(definition, Strategy{strategy.axes, bounds, strategy.specialised});
   }
 
   /// Only what has worked is kept, so that a bad input doesn't slow down the calls after it.
   void keep(std::shared_ptr<const Attempt> attempt) {
     const std::lock_guard lock(mutex_);
-    attempt_ = std::move(attempt);
+    if (attempt->serial > attempt_->serial) attempt_ = std::move(attempt);
   }
 
   const std::shared_ptr<exec::Context> context_ = shared_current_context();

@@ -94,7 +94,8 @@ Outputs loop_node(const Call& call) {
   };
   for (int64_t step = 0; step < limit; ++step) {
     if (call.has(1) && !call.frame().read_condition(steps.carried()[0], call.node())) break;
-    if (step >= most_unrolled || (limit > most_unrolled && step > 0 && !call.has(1))) steps.compute();
+    const bool is_counted = call.has(0) && limit < INT32_MAX;  // exporters give a while loop a huge count
+    if (step > 0 && (is_counted ? limit : step) > most_unrolled) steps.compute();
     steps.take(inputs_of(step));
   }
   Outputs outputs(steps.carried().begin() + 1, steps.carried().end());

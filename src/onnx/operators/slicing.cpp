@@ -35,7 +35,8 @@ std::vector<Cut> cuts_of(const Call& slice, const Shape& shape) {
     Dim start = tamed(starts[i]), stop = tamed(stops.at(i));
     if (step < 0) {
       // Position p is -1 - p of the reversed axis. A start before the first element is that element.
-      start = start.max() < -shape[axis].max() ? Dim(-1) : -1 - start;
+      const bool is_inside = start.min() >= -shape[axis].min() || start.min() >= -shape[axis].value();
+      start = is_inside ? -1 - start : -1;
       stop = -1 - stop;
     }
     cuts.push_back({axis, step < 0, within(start, shape[axis]), within(stop, shape[axis]), std::abs(step)});
