@@ -77,7 +77,8 @@ std::optional<Polynomial> rejoin(const Polynomial& sum, const Monomial& term, co
   Polynomial whole = sum - term + weight * (Polynomial(x) - Polynomial(n) * quotient);
   if (sum.mentions(digit) && !whole.mentions(digit)) return whole;
 
-  if (!n.is(Op::Const) || !term.is(remainder)) return std::nullopt;
+  // A vector keeps its remainder by 1, as a scalar 0 cannot stand for it. That would be its own upper digit.
+  if (!n.is(Op::Const) || n.bounds().min == 1 || !term.is(remainder)) return std::nullopt;
   for (const Monomial& upper : sum.terms()) {
     const int64_t radix = n.bounds().min;
     if (!upper.is(Op::Mod) || upper.coefficient != term.coefficient * radix) continue;

@@ -30,6 +30,17 @@ TEST_CASE("simplify ends, and keeps the value of an index expression") {
   });
 }
 
+TEST_CASE("simplify ends on digits of a vector that are zero in every lane") {
+  const UOp lanes = make(Op::Lanes, {index_type, 16}, {});
+  for (int radix = 1; radix < 7; ++radix) {
+    for (const UOp& zero : {floor_div(lanes % radix, radix), floor_div(lanes, radix) % 1}) {
+      const UOp sum = simplify(floor_div(lanes, 4) + zero);
+      CHECK(sum.lanes() == 16);
+      CHECK(sum.bounds().within(0, 3));
+    }
+  }
+}
+
 TEST_CASE("is_negative holds only for what is negative") {
   for_each_seed(1500, [](uint64_t seed) {
     Expressions expressions(seed);
