@@ -11,14 +11,15 @@ target_include_directories(mind_allocation PRIVATE ../src)
 target_link_libraries(mind_allocation PRIVATE mind::mind)
 
 find_package(benchmark QUIET)
-if(NOT benchmark_FOUND OR NOT TARGET example_models)
-  message(STATUS "Leaving out the benchmarks, which need Google Benchmark and the examples")
+if(NOT benchmark_FOUND OR NOT TARGET example_models OR NOT TARGET mind::onnx)
+  message(STATUS "Leaving out the benchmarks, which need Google Benchmark, the examples and ONNX")
   return()
 endif()
 
-mind_add_program(mind_bench cases.cpp check.cpp main.cpp models.cpp operations.cpp replay.cpp serve.cpp startup.cpp)
+mind_add_program(mind_bench
+  cases.cpp check.cpp imported.cpp main.cpp models.cpp operations.cpp replay.cpp serve.cpp startup.cpp)
 mind_unite_folders(mind_bench)
-target_link_libraries(mind_bench PRIVATE example_models benchmark::benchmark)
+target_link_libraries(mind_bench PRIVATE example_models mind::onnx benchmark::benchmark)
 
 # Debian has only a shared Google Benchmark. With a copy beside the program, bin/ runs on a machine that has none.
 get_target_property(library_type benchmark::benchmark TYPE)

@@ -4,6 +4,7 @@
 #include <map>
 #include <sstream>
 
+#include "imported.h"
 #include "models.h"
 #include "operations.h"
 #include "startup.h"
@@ -59,6 +60,9 @@ Kind model_kind(size_t extents, Precisions precisions, const std::function<Workl
 
 std::map<std::string, Kind> kinds(const std::filesystem::path& models) {
   const auto folder = [=](const char* name) { return models.empty() ? models : models / name; };
+  const auto onnx_kind = [=](size_t extents, const char* file, bool symbolic) {
+    return model_kind(extents, only_f32, [=](Extents n, DType) { return imported(models / file, n, symbolic); });
+  };
   return {
       {"add", operation_kind(1, with_16_bits, [](Extents n) { return addition(n[0]); })},
       {"attention", attention_kind(attention_forward, false)},
@@ -78,6 +82,12 @@ std::map<std::string, Kind> kinds(const std::filesystem::path& models) {
       {"matmul_a_bt", product_kind(Transposed::right)},
       {"matmul_at_b", product_kind(Transposed::left)},
       {"matmul_at_bt", product_kind(Transposed::both)},
+      {"onnx_gpt2", onnx_kind(2, "gpt2.onnx", false)},
+      {"onnx_gpt2_dynamic", onnx_kind(2, "gpt2.onnx", true)},
+      {"onnx_minilm", onnx_kind(2, "minilm.onnx", false)},
+      {"onnx_minilm_dynamic", onnx_kind(2, "minilm.onnx", true)},
+      {"onnx_resnet50", onnx_kind(1, "resnet50.onnx", false)},
+      {"onnx_resnet50_dynamic", onnx_kind(1, "resnet50.onnx", true)},
       {"resnet50",
        model_kind(1, with_16_bits, [=](Extents n, DType t) { return resnet50(n[0], t, folder("resnet50")); })},
       {"sgd_step", model_kind(4, only_f32, [](Extents n, DType) { return sgd_step(n[0], n[1], n[2], n[3]); })},

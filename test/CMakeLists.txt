@@ -73,5 +73,6 @@ set_tests_properties(${tests} PROPERTIES ENVIRONMENT MIND_CACHE_DIR=${CMAKE_CURR
 
 include(backends.cmake)
 include(gpu.cmake)
+include(onnx.cmake)
 include(package.cmake)
 include(webgpu.cmake)

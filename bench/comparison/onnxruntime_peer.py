@@ -39,6 +39,9 @@ def version(device: str) -> str:
 def prepare(case: Case) -> Workload | None:
     if case.precision != "f32":
         return None
+    if case.kind.startswith("onnx_"):
+        inputs_and_path = case.inputs()
+        return session_for(inputs_and_path.pop("path").tobytes().decode(), inputs_and_path)
     if case.kind == "resnet50":
         weights = case.inputs()
         images = weights.pop("0")
@@ -70,7 +73,7 @@ def exported_resnet(weights: dict[str, Array], images: Array) -> bytes | None:
     return file.getvalue()
 
 
-def session_for(model: bytes, operands: dict[str, Array]) -> Workload:
+def session_for(model: bytes | str, operands: dict[str, Array]) -> Workload:
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
     options.intra_op_num_threads = threads()
@@ -79,7 +82,8 @@ def session_for(model: bytes, operands: dict[str, Array]) -> Workload:
     binding = session.io_binding()
     for name, array in operands.items():
         binding.bind_cpu_input(name, array)
-    binding.bind_output("y")
+    for output in session.get_outputs():
+        binding.bind_output(output.name)
 
     def results() -> list[Array]:
         session.run_with_iobinding(binding)

@@ -18,7 +18,7 @@ import numpy
 Array = Any
 Call = Callable[[], Any]
 # NumPy has neither bf16 nor fp8, so those stay bits.
-DTYPES = {"F32": "float32", "F16": "float16", "BF16": "uint16", "F8_E4M3": "uint8", "I64": "int64"}
+DTYPES = {"F32": "float32", "F16": "float16", "BF16": "uint16", "F8_E4M3": "uint8", "I64": "int64", "U8": "uint8"}
 # Whether the first factor is stored transposed, and the second.
 TRANSPOSITIONS = {
     "matmul": (False, False),

@@ -35,6 +35,8 @@ CPU_TARGETS = {
     "add/16": Target(2),
     "sgd_step/32x784x256x10": Target(2.5, title="Training step of an MLP"),
     "resnet50/1": Target(1.1, ("ONNXRuntime",), "ResNet-50, one image"),
+    "onnx_resnet50/1": Target(1.1, ("ONNXRuntime",)),
+    "onnx_minilm/1x128": Target(1.1, ("ONNXRuntime",)),
     "smollm2/64": Target(1, ("llama.cpp",), "SmolLM2-135M, decoding"),
     "cold_start": Target(15, title="First result, empty cache"),
     "warm_start": Target(100),
@@ -74,4 +76,5 @@ ANY_OTHER = {"cpu": Target(0.7), "cuda": Target(0.5, BEST)}
 
 
 def target_of(row: Row, device: str) -> Target:
-    return TARGETS[device].get(row.case, ANY_OTHER[device])
+    imported = Target(0.7, ("ONNXRuntime",))
+    return TARGETS[device].get(row.case, imported if row.case.startswith("onnx_") else ANY_OTHER[device])
