@@ -1,8 +1,9 @@
 """Compares imported models with ONNX Runtime, at several batch sizes and lengths from one load.
 
-Usage: python scripts/check_onnx.py [--library FILE] MODEL.onnx...
+Usage: python scripts/check_onnx.py LIBRARY MODEL.onnx...
 
-scripts/fetch_onnx_models.py makes some. MIND runs through its C interface, on the device that MIND_DEVICE names.
+LIBRARY is the libmind_c.so of a build with -DBUILD_SHARED_LIBS=ON. scripts/fetch_onnx_models.py makes some models.
+They run on the device that MIND_DEVICE names.
 """
 
 import argparse
@@ -16,7 +17,6 @@ import numpy
 import onnxruntime
 from safetensors.numpy import load_file, save_file
 
-ROOT = Path(__file__).resolve().parent.parent
 # For the dynamic axes, in the order of their first mention.
 EXTENTS = [(1, 128), (1, 100), (3, 37), (4, 1), (2, 300), (5, 64)]
 # As a share of an output's largest element.
@@ -27,7 +27,7 @@ Arrays = dict[str, Any]
 
 class Program:
     def __init__(self, library: Path, model: Path) -> None:
-        self.library, self.handle = ctypes.CDLL(str(library)), ctypes.c_void_p()
+        self.library, self.handle = ctypes.CDLL(str(library.resolve())), ctypes.c_void_p()
         self.library.mind_last_error.restype = ctypes.c_char_p
         self.call("program_load", None, bytes(model), None, ctypes.byref(self.handle))
 
@@ -76,7 +76,7 @@ def worst_error(program: Program, session: Any, extents: tuple[int, ...]) -> flo
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--library", type=Path, default=ROOT / "build-test/libmind_c.so")
+    parser.add_argument("library", type=Path)
     parser.add_argument("models", type=Path, nargs="+")
     options = parser.parse_args()
     passed = True
