@@ -77,7 +77,12 @@ class Shell {
 };
 
 TEST_CASE_FIXTURE(Shell, "mindc run prints the outputs in the model's order, or saves them") {
-  succeeds("mindc run --input x=x.npy model.onnx --input=ids=ids.npy --device cpu");
+  proto::Tensor message;
+  message.set_data_type(7);  // int64
+  message.add_dims(2);
+  for (const int64_t id : ids.to_vector<int64_t>()) message.add_int64_data(id);
+  support::write_file(at("ids.pb"), message.SerializeAsString());
+  succeeds("mindc run --input x=x.npy model.onnx --input=ids=ids.pb --device cpu");
   CHECK(out == "total: f32[]\n" + printed(tensor(150.0)) + "\nrows: f32[2, 2]\n" +
                    printed(tensor({{51.0, 62.0}, {13.0, 24.0}})) + "\n");
   succeeds(run + "--output out.safetensors && " + run + "-o out.NPZ");
