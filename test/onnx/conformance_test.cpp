@@ -18,10 +18,13 @@ std::string setting(const char* name) {
   return value != nullptr ? value : "";
 }
 
-std::vector<Tensor> numbered_tensors(const fs::path& folder, const std::string& stem) {
+/// Older archives store bf16 as u16.
+std::vector<Tensor> numbered_tensors(const fs::path& folder, const std::string& stem,
+                                     const std::vector<TensorSpec>& specs) {
   std::vector<Tensor> tensors;
   for (fs::path path; fs::exists(path = folder / (stem + std::to_string(tensors.size()) + ".pb"));) {
-    tensors.push_back(load_onnx_tensor(path));
+    const Tensor stored = load_onnx_tensor(path);
+    tensors.push_back(stored.dtype() == u16 && specs.at(tensors.size()).dtype == bf16 ? stored.bitcast(bf16) : stored);
   }
   return tensors;
 }
@@ -45,8 +48,8 @@ std::string first_difference(const TensorProgram& program, const fs::path& folde
   REQUIRE(fs::exists(folder / "test_data_set_0/output_0.pb"));
   for (const auto& data : fs::directory_iterator(folder)) {
     if (!data.is_directory()) continue;
-    const std::vector<Tensor> expected = numbered_tensors(data, "output_");
-    const std::vector<Tensor> got = program(numbered_tensors(data, "input_"));
+    const std::vector<Tensor> expected = numbered_tensors(data, "output_", program.outputs());
+    const std::vector<Tensor> got = program(numbered_tensors(data, "input_", program.inputs()));
     for (size_t i = 0; i < expected.size(); ++i) {
       const std::string difference = difference_of(got.at(i), expected[i]);
       if (!difference.empty()) return "output " + std::to_string(i) + " has " + difference;
@@ -71,7 +74,7 @@ struct Tally {
     } else if (fault.find("it uses what MIND doesn't support") != std::string::npos) {
       ++refused;
       if (!setting("MIND_TEST_ONNX_FILTER").empty()) std::cout << fault << '\n';
-    } else if (is_doubtful(name)) {
+    } else if (is_doubtful(name, fault)) {
       ++doubtful;
     } else {
       FAIL_CHECK(name, ": ", fault);

@@ -6,7 +6,11 @@
 #include <regex>
 #include <string>
 
-inline bool is_doubtful(const std::string& name) {
+/// Only the fault that a case is known for is excused.
+inline bool is_doubtful(const std::string& name, const std::string& fault) {
+  // In ONNX 1.12, these hold an input of another shape than their models declare.
+  if (name.starts_with("test_castlike_") && fault == "input 'like' must have the shape [3, 4], not [1]") return true;
+  if (!fault.starts_with("output ")) return false;
   constexpr std::array patterns{
       // They hold NumPy's random numbers, which the operators' definitions don't ask for.
       "test_bernoulli.*",

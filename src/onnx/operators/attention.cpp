@@ -74,7 +74,11 @@ Outputs attention_node(const Call& call) {
     options.causal = !needs_scores && past + q.size(2) == k.size(2);
     if (!options.causal) options.mask = restricted(options.mask, keys <= arange(q.size(2)).unsqueeze(1) + past);
   }
-  if (call.has(6)) options.mask = restricted(options.mask, keys < along(call[6], 0, 4));
+  if (call.has(6) && (needs_scores || options.causal)) {
+    options.mask = restricted(options.mask, keys < along(call[6], 0, 4));
+  } else if (call.has(6)) {
+    options.lengths = clamp(call[6], 0, k.size(2));
+  }
   if (!needs_scores) return {like_first_input(call, attention(q, k, v.cast(q.dtype()), options)), k, v};
   const auto [y, scores] = attention_in_stages(call, q, k, v, options);
   return {like_first_input(call, y), k, v, scores};

@@ -60,6 +60,12 @@ Tensor selu_node(const Call& call) {
   return call.real("gamma", 1.05070102214813232421875) * elu(call[0], call.real("alpha", 1.67326319217681884765625));
 }
 
+/// Before opset 7, a list of slopes is for the channels.
+Tensor slope_node(const Call& call) {
+  const Tensor x = call[0], slope = call[1];
+  return call.opset() < 7 && slope.rank() == 1 ? prelu(x, slope) : where(x < 0, x * slope, x);
+}
+
 Tensor shrink_node(const Call& call) {
   const Tensor x = call[0];
   const double limit = call.real("lambd", 0.5), bias = call.real("bias", 0);
@@ -121,7 +127,7 @@ constexpr auto elementwise_table = std::to_array<Operator>({
     {"Not", logical_not},
     {"Or", of_two<std::bit_or{}>},
     {"Pow", power_node},
-    {"PRelu", [](const Call& call) { return where(call[0] < 0, call[0] * call[1], call[0]); }},
+    {"PRelu", slope_node},
     {"Reciprocal", reciprocal},
     {"Relu", relu},
     {"Round", mind::round},

@@ -64,7 +64,9 @@ Tensor scatter_combined(const Tensor& x, int axis, const Tensor& indices, const 
     const Tensor joins = along(own >= step, axis, x.rank()) & (take(positions, earlier, axis) == positions);
     totals = where(joins, combine(take(totals, earlier, axis), totals), totals);
   }
-  return scatter(x, axis, positions, combine(gather(x, axis, positions), totals));
+  // `scatter` passes a gradient to the updates that it overwrites too.
+  const Tensor is_last = pad_axis(positions, axis, 0, 1, -1).narrow(axis, 1, own.size(0)) != positions;
+  return scatter(x, axis, positions, where(is_last, combine(gather(x, axis, positions), totals), zeros({}, x.dtype())));
 }
 
 Tensor scattered(const Call& call, const Tensor& x, int axis, const Tensor& indices, const Tensor& updates) {

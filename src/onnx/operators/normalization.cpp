@@ -1,6 +1,7 @@
 // Norms.
 #include "mind/normalization.h"
 
+#include <algorithm>
 #include <array>
 
 #include "mind/elementwise.h"
@@ -90,7 +91,8 @@ Tensor instance_norm_node(const Call& call) {
 Tensor local_response_node(const Call& call) {
   const Tensor x = as_wide_float(channels_first(call, 0));
   const int64_t size = size_attribute(call, "size");
-  const Tensor energy = mean(pad_axis(x * x, 1, (size - 1) / 2, size / 2).unfold(1, size, 1), -1);
+  const int64_t before = std::min((size - 1) / 2, x.size(1).max()), after = std::min(size / 2, x.size(1).max());
+  const Tensor energy = sum(pad_axis(x * x, 1, before, after).unfold(1, before + 1 + after, 1), -1) / size;
   const Tensor base = energy * call.real("alpha", 1e-4F) + call.real("bias", 1);
   return (x / pow(base, call.real("beta", 0.75))).cast(call[0].dtype());
 }

@@ -20,6 +20,11 @@ std::vector<int64_t> pool_kernel(const Call& call) {
   if (std::ssize(kernel) != channels_first(call, 1).rank() - 2) {
     throw ShapeError("its kernel_shape must have an entry for each spatial axis");
   }
+  // So long a window would be all padding, and take for ever.
+  constexpr int64_t most_excess = 1 << 16;
+  for (int axis = 2; const int64_t size : kernel) {
+    if (size > call[0].size(axis++).max() + most_excess) call.refuse("a kernel of {} is far beyond its input", size);
+  }
   return kernel;
 }
 

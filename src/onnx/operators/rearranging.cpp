@@ -20,8 +20,11 @@ Tensor padded_by_gather(const Tensor& x, int axis, const Dim& before, const Dim&
   const Tensor positions = arange(before + extent + after) - before;
   if (mode == "wrap") return take(x, positions % extent, axis);
   if (mode == "reflect") return take(x, extent - 1 - abs(positions % (2 * extent - 2) - (extent - 1)), axis);
-  const Tensor nearest = clamp(positions, 0, extent - 1), edged = take(x, nearest, axis);
-  return mode == "edge" ? edged : where(along(nearest == positions, axis, x.rank()), edged, fill);
+  if (mode == "edge") return take(x, clamp(positions, 0, extent - 1), axis);
+  const Tensor inside = (positions >= 0) & (positions < extent);
+  // One more element, as an empty axis has none to gather.
+  const Tensor taken = take(pad_axis(x, axis, 0, 1), where(inside, positions, extent), axis);
+  return where(along(inside, axis, x.rank()), taken, fill);
 }
 
 /// A negative amount crops, before the other end is padded. `fill` is a scalar.

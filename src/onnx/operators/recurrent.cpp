@@ -50,7 +50,9 @@ std::vector<Activation> activations_of(const Call& call, const std::vector<std::
   std::vector<Activation> all;
   while (all.size() < first + defaults.size()) {
     const std::string& name = names.at(all.size());
-    const auto found = std::ranges::find(known_activations, name, &Activation::name);
+    const auto found = std::ranges::find_if(known_activations, [&](const Activation& known) {
+      return std::ranges::equal(known.name, name, [](char a, char b) { return (a | ' ') == (b | ' '); });  // any case
+    });
     if (found == known_activations.end()) call.refuse("{} is no activation", support::quote(name));
     take_next(alphas, all.emplace_back(*found).alpha);
     take_next(betas, all.back().beta);
