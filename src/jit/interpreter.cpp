@@ -265,6 +265,10 @@ class Run {
 
   static void gather(int axis, const HostArray& table, const HostArray& indices, const HostArray& result) {
     for (int64_t i = 0, size = result.size(); i < size; ++i) {
+      if (table.shape[axis] == 0) {  // a dynamic extent, for which a fault is on its way
+        result.set(i, 0);
+        continue;
+      }
       const int64_t index = std::clamp<int64_t>(static_cast<int64_t>(indices.at(i)), 0, table.shape[axis] - 1);
       result.set(i, table.at(redirected(axis, indices, i, table, index)));
     }

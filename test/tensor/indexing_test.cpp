@@ -42,6 +42,14 @@ BACKEND_TEST("scatter: bad indices and shapes throw") {
   CHECK(masked_select(x, x > 0).to_vector<float>().empty());
 }
 
+BACKEND_TEST("take: every index is out of range for a dynamic axis that turns out empty") {
+  const auto first_of_rest =
+      jit([](const Tensor& x) { return take(x.slice(0, 1, x.size(0)).transpose(0, 1), tensor({0}), 1); },
+          {.dynamic = {{.max = 4}}});
+  CHECK(values(first_of_rest(arange(4).reshape({2, 2}))) == exactly({2, 3}));
+  CHECK_FAILS(first_of_rest(arange(2).reshape({1, 2})).to_vector<int64_t>(), IndexError, "extent 0");
+}
+
 TEST_CASE("assign_slice: under jit it touches only the slice, and holds no second copy") {
   const Runtime runtime({.profile = true});
   constexpr int64_t rows = 4096, width = 64;
