@@ -5,10 +5,13 @@
 
 #include "tensor/composite.h"
 #include "tensor/traced_program.h"
+#include "uop/build.h"
+#include "uop/rewrite.h"
 
 namespace mind::detail {
 namespace {
 
+using namespace uop;
 using AxisBounds = std::map<std::string, int64_t>;
 
 /// An axis with a lower bound is no symbol.
@@ -77,10 +80,37 @@ class BoundSearch {
   TracedProgram traced_;
 };
 
+/// Nothing if it depends on more than the weights.
+std::optional<bool> settled(const UOp& predicate, const Recording& recording) {
+  if (predicate.contains(Op::Symbol) || predicate.contains(Op::Foreign)) return std::nullopt;
+  UOpMap<UOp> values;
+  for (const UOp& node : topological_order(predicate)) {
+    if (!node.is(Op::Input) && !node.is(Op::Number)) continue;
+    const auto [kind, position] = (node.is(Op::Input) ? recording.inputs : recording.numbers)[slot_of(node)];
+    if (kind != Origin::capture && kind != Origin::constant) return std::nullopt;
+    values[node] = graph_of(Access::tensor(recording.tensors[position]));
+  }
+  return result("cond", substitute(predicate, values), recording.device).item<bool>();
+}
+
+/// An exported model's weights are fixed, so a branch that they rule out is left behind.
+void take_settled_branches(Recording& recording) {
+  UOps& outputs = recording.request.outputs;
+  const auto visit = [&](const UOp& node, UOps sources) {
+    const std::optional<bool> holds = node.is(Op::Cond) ? settled(sources[0], recording) : std::nullopt;
+    return holds ? sources[*holds ? 1 : 2] : node.with(std::move(sources));
+  };
+  outputs = transform(tuple(outputs), visit, [](const UOp& node) { return node.contains(Op::Cond); }).sources();
+}
+
 }  // namespace
 
 bool is_exporting() { return exporting(); }
 
-TracedProgram trace_for_export(const TensorProgram& program) { return BoundSearch(program).widest(); }
+TracedProgram trace_for_export(const TensorProgram& program) {
+  TracedProgram traced = BoundSearch(program).widest();
+  take_settled_branches(traced.recording);
+  return traced;
+}
 
 }  // namespace mind::detail

@@ -9,9 +9,6 @@
 namespace mind::detail {
 namespace {
 
-/// For a trace that only has to tell the outputs' shapes.
-constexpr int64_t nominal_bound = 2;
-
 /// Lazy tensors of the greatest shapes, and the options that make their dynamic axes symbols.
 std::pair<Flat, JitOptions> examples_of(const std::vector<TensorSpec>& inputs,
                                         const std::map<std::string, int64_t>& bounds) {
@@ -65,6 +62,23 @@ TensorSpec spec_of(const std::string& name, const Recording::Output& output) {
   return spec;
 }
 
+/// For a trace that only has to tell the outputs' shapes. Under a low bound, half of an axis would pass for a constant.
+Recording with_nominal_bounds(const ProgramDefinition& definition) {
+  for (int64_t nominal = 1 << 16;; nominal /= 8) {
+    std::map<std::string, int64_t> bounds = definition.bounds;
+    for (const TensorSpec& input : definition.inputs) {
+      for (const AxisSpec& axis : input.shape) {
+        if (axis.is_dynamic()) bounds.try_emplace(axis.name, nominal);
+      }
+    }
+    try {
+      return trace_program(TensorProgram(definition), bounds).recording;
+    } catch (const Error&) {
+      if (nominal == 2 || bounds == definition.bounds) throw;
+    }
+  }
+}
+
 }  // namespace
 
 TracedProgram trace_program(const TensorProgram& program, const std::map<std::string, int64_t>& bounds,
@@ -87,13 +101,7 @@ TracedProgram trace_program(const TensorProgram& program, const std::map<std::st
 }
 
 ProgramDefinition with_outputs(ProgramDefinition definition, const std::vector<std::string>& names) {
-  std::map<std::string, int64_t> bounds = definition.bounds;
-  for (const TensorSpec& input : definition.inputs) {
-    for (const AxisSpec& axis : input.shape) {
-      if (axis.is_dynamic()) bounds.try_emplace(axis.name, nominal_bound);
-    }
-  }
-  std::vector<Recording::Output> outputs = trace_program(TensorProgram(definition), bounds).recording.outputs;
+  std::vector<Recording::Output> outputs = with_nominal_bounds(definition).outputs;
   std::erase_if(outputs, [](const Recording::Output& output) { return output.target.has_value(); });
   if (!names.empty() && names.size() != outputs.size()) {
     support::fail<Error>("the program has {} outputs, but {} are named", outputs.size(), names.size());

@@ -28,7 +28,8 @@ TracedProgram trace_program(const TensorProgram& program, const std::map<std::st
                             const uop::Target* target = nullptr);
 
 /// With a Composite for each operation that has a name (composite.h), and with the greatest bounds that the program
-/// takes: what the simplifier concludes from those holds for any input that fits into memory.
+/// takes: what the simplifier concludes from those holds for any input that fits into memory. A Cond that the
+/// weights decide is gone.
 TracedProgram trace_for_export(const TensorProgram& program);
 
 }  // namespace mind::detail

@@ -132,7 +132,8 @@ TEST_CASE("export: every type moves, converts and shows its bits") {
                     x < pairs[1],
                     scatter(x, 0, chosen, x.flip(0))};
     for (const DType dtype : files::all_dtypes()) {
-      results.push_back(x.cast(dtype));
+      // ONNX Runtime 1.24 makes NaN of what rounds up to this type's infinity.
+      results.push_back((dtype == f8e5m2 && x.dtype() == u16 ? floor_div(x, 2) : x).cast(dtype));
       const bool fits = dtype != bool_ && element_size(dtype) == element_size(x.dtype());
       if (fits) results.push_back(masked_fill(x, isnan(x), 0).bitcast(dtype));
     }
@@ -179,6 +180,12 @@ TEST_CASE("export: a cond is an If, whose branches hold what only they need") {
     return Tensors{grad(sum(branches(branches(input)[0])[1]), input)};
   };
   check_at("cond_gradient", program_of(slope, {"n", 2}));
+
+  const Tensor flags = tensor({1, -2});
+  const auto by_weight = [&](const Tensor& x) {
+    return cond(sum(flags) > 0, [&] { return Tensors{sin(x)}; }, [&] { return Tensors{-x}; });
+  };
+  CHECK(operators_of(program_of(by_weight, {"n"})) == "Neg");
 }
 
 TEST_CASE("export: no bound reaches the model") {
@@ -187,6 +194,9 @@ TEST_CASE("export: no bound reaches the model") {
     return Tensors{x.slice(0, 0, 3), x.slice(0, -70'000, x.size(0)), x.slice(0, 0, x.size(0), 5), cumsum(floor(x), 0)};
   };
   check_at("clamps", TensorProgram(clamps, {{"x", f32, {"n"}}}, {.bounds = {{"n", 2}}}), {1, 4, 70'003});
+
+  const auto halves = [](const Tensor& x) { return Tensors{x.slice(0, 0, x.size(0), 2)}; };
+  CHECK(program_of(halves, {"n"}).outputs()[0].shape[0].is_dynamic());
 
   // The table ends the axis at 100. Up to there, the window must still be one.
   const Tensor table = sample_f32({100}, 1);

@@ -63,11 +63,12 @@ Value named_reduction(Translator& translator, const UOp& node) {
 
 Value named_mean(Translator& translator, const UOp& node) {
   // The mean of nothing is NaN, where ONNX leaves it open.
-  if (elements_of(node[1]).bounds().min < 1) return {};
+  if (may_be_empty(node[1])) return {};
   return reduction(translator, "ReduceMean", translator.whole(node[1]), numbers_of(node));
 }
 
 Value matrix_product(Translator& translator, const UOp& node) {
+  if (may_be_empty(node)) return {};
   const Value a = translator.whole(node[1]);
   return translator.reshape(product(translator, a, translator.whole(node[2])), node.shape());
 }
@@ -119,7 +120,7 @@ struct Windows {
 
 Value convolved(Translator& translator, const char* op, const UOp& node, const Windows& windows, Attributes more) {
   if (node.dtype() != f32 || std::ranges::min(windows.before) < 0 || std::ranges::min(windows.after) < 0) return {};
-  if (elements_of(node[1]).bounds().min < 1) return {};
+  if (may_be_empty(node[1])) return {};
   more.merge(windows.attributes());
   more["group"] = numbers_of(node)[0];
   return translator.apply(op, {translator.whole(node[1]), translator.whole(node[2])}, node.shape(), more);
@@ -140,10 +141,10 @@ Value transposed_convolution(Translator& translator, const UOp& node) {
 }
 
 /// ONNX pools after exactly two other axes.
-Value pooled(Translator& translator, const char* op, const UOp& node, size_t spatial, const Attributes& attributes) {
-  if (!has_kernel(op, node.dtype()) || elements_of(node).bounds().min < 1) return {};
+Value pooled(Translator& translator, const char* op, const UOp& node, int64_t spatial, const Attributes& attributes) {
+  if (!has_kernel(op, node.dtype()) || may_be_empty(node)) return {};
   const auto batched = [&](UOps shape) {
-    const UOps others(shape.begin(), shape.end() - std::ssize(UOps(spatial)));
+    const UOps others(shape.begin(), shape.end() - spatial);
     if (others.size() == 2) return shape;
     shape.erase(shape.begin(), shape.begin() + std::ssize(others));
     shape.insert(shape.begin(), {index(1), product_of(others)});
@@ -165,7 +166,7 @@ Translation pooling(const char* op) {
       if (windows.before != windows.after) return {};
       attributes["count_include_pad"] = int64_t{1};
     }
-    return pooled(translator, op, node, windows.sizes.size(), attributes);
+    return pooled(translator, op, node, std::ssize(windows.sizes), attributes);
   };
 }
 
@@ -187,17 +188,17 @@ Translation adaptive_pooling(const char* global, const char* even) {
 }
 
 /// The sources are the input, eps, `statistics` others, and then the weight and the bias where those are given.
-Value normalized(Translator& translator, const char* op, const UOp& node, size_t statistics, const UOps& extents,
+Value normalized(Translator& translator, const char* op, const UOp& node, int statistics, const UOps& extents,
                  Attributes attributes) {
   const std::optional<float> eps = float_of(node[2]);
-  if (node.dtype() != f32 || !eps || elements_of(node).bounds().min < 1) return {};
+  if (node.dtype() != f32 || !eps || may_be_empty(node)) return {};
   attributes["epsilon"] = *eps;
   UOps weights(node.sources().begin() + 3, node.sources().end());
-  std::rotate(weights.begin(), weights.begin() + std::ssize(UOps(statistics)), weights.end());
+  std::rotate(weights.begin(), weights.begin() + statistics, weights.end());
   if (node.as<Named>().name == "standardize" || numbers_of(node)[0] == 0) {
     weights.insert(weights.begin(), filled(extents, f32, 1));
   }
-  if (weights.size() < statistics + 2) weights.insert(weights.begin() + 1, filled(extents, f32, 0));
+  if (std::ssize(weights) < statistics + 2) weights.insert(weights.begin() + 1, filled(extents, f32, 0));
   Values inputs{translator.whole(node[1])};
   for (const UOp& weight : weights) inputs.push_back(translator.whole(cast(weight, f32)));
   return translator.apply(op, inputs, node.shape(), attributes);
@@ -225,7 +226,7 @@ Value resized(Translator& translator, const UOp& node) {
   const auto mode = static_cast<Interpolation>(numbers_of(node)[0]);
   const bool smooths = mode == Interpolation::linear || mode == Interpolation::bicubic;
   if (node.dtype() != f32 || node.rank() > 5 || (mode == Interpolation::bicubic && node.rank() != 4)) return {};
-  if (node.shape() == node[1].shape() || elements_of(node).bounds().min < 1) return {};
+  if (node.shape() == node[1].shape() || may_be_empty(node)) return {};
   Attributes attributes{{"mode", !smooths ? "nearest" : mode == Interpolation::linear ? "linear" : "cubic"}};
   attributes["coordinate_transformation_mode"] = !smooths                   ? "asymmetric"
                                                  : numbers_of(node)[1] != 0 ? "align_corners"

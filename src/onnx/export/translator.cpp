@@ -44,8 +44,9 @@ UOpMap<UOps> choices_in(const UOps& order, const UOps& outputs) {
   return choices;
 }
 
-/// MatMul broadcasts the batch.
+/// MatMul broadcasts the batch, but in ONNX Runtime not to an extent of 0.
 Value matrices_of(Translator& translator, const UOp& x) {
+  if (may_be_empty(x)) return translator.whole(x);
   const Value compact = translator.of(x);
   return translator.expand(compact, common_shape(compact.shape, {x.shape().end() - 2, x.shape().end()}));
 }

@@ -7,6 +7,7 @@
 #include <functional>
 
 #include "onnx/export/graph.h"
+#include "uop/tensors.h"
 
 namespace mind::onnx::exporting {
 
@@ -48,6 +49,7 @@ class Translator : public Graph {
 };
 
 inline DType onnx_type(DType dtype) { return dtype == uop::index_type ? i64 : dtype; }
+inline bool may_be_empty(const UOp& x) { return uop::elements_of(x).bounds().min < 1; }
 /// Of values that are known to broadcast.
 UOps common_shape(const UOps& a, const UOps& b);
 
