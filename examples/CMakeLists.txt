@@ -20,6 +20,13 @@ if(TARGET mind::tokenizer)
   endforeach()
 endif()
 
+foreach(program fashion_mnist generate)
+  if(TARGET ${program} AND TARGET mind::onnx)
+    target_compile_definitions(${program} PRIVATE HAVE_ONNX)
+    target_link_libraries(${program} PRIVATE mind::onnx)
+  endif()
+endforeach()
+
 find_path(STB_INCLUDE_DIR stb/stb_image.h)
 if(STB_INCLUDE_DIR)
   mind_add_program(classify classify.cpp image.cpp)

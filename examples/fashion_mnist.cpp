@@ -1,12 +1,13 @@
 // Trains a small convolutional network on Fashion-MNIST. MIND_DEVICE=cuda runs it on a GPU, to the same bits.
 #include <mind/mind.h>
 
-#include <cmath>
 #include <cstdio>
 
 #include "arguments.h"
 #include "checksum.h"
 #include "dataset.h"
+#include "network.h"
+#include "onnx_output.h"
 #include "progress.h"
 
 using namespace mind;
@@ -17,30 +18,11 @@ struct Arguments {
   int64_t epochs = 3;
   uint64_t seed = 0;
   std::filesystem::path data = "/usr/share/datasets/fashion-mnist";
-};
-
-/// Initialised as PyTorch does: uniform within 1 / sqrt(fan in).
-Tensor weights(const Shape& shape, int fan_in) { return param((rand(shape) * 2 - 1) / std::sqrt(fan_in)); }
-
-struct Network {
-  Tensor filters1 = weights({16, 1, 3, 3}, 9), bias1 = weights({16, 1, 1}, 9);
-  Tensor filters2 = weights({32, 16, 3, 3}, 16 * 9), bias2 = weights({32, 1, 1}, 16 * 9);
-  Tensor hidden = weights({32 * 7 * 7, 128}, 32 * 7 * 7), bias3 = weights({128}, 32 * 7 * 7);
-  Tensor output = weights({128, 10}, 128), bias4 = weights({10}, 128);
-
-  std::vector<Tensor> parameters() const { return {filters1, bias1, filters2, bias2, hidden, bias3, output, bias4}; }
-
-  Tensor operator()(const Tensor& images) const {
-    Tensor x = (images.cast(f32) / 255 - 0.286) / 0.353;  // the training set's mean and deviation
-    x = max_pool2d(relu(conv2d(x, filters1, {.padding = 1}) + bias1), 2);
-    x = max_pool2d(relu(conv2d(x, filters2, {.padding = 1}) + bias2), 2);
-    x = relu(matmul(x.reshape({x.size(0), -1}), hidden) + bias3);
-    return matmul(x, output) + bias4;
-  }
+  std::filesystem::path onnx, record;
 };
 
 void train(const Network& network, const Dataset& data, const Arguments& arguments) {
-  optim::AdamW optimizer(network.parameters(), {.lr = 2e-3});
+  optim::AdamW optimizer(nn::parameters(network), {.lr = 2e-3});
   const Tensor total_loss = zeros({});  // Summed on the device, so that no step waits for it.
   const auto learn = [&](const Tensor& batch) {
     const Tensor loss = cross_entropy(network(take(data.images, batch)), take(data.labels, batch));
@@ -79,14 +61,21 @@ int main(int argc, char** argv) try {
   parse_arguments(argc, argv, "Trains a convolutional network on Fashion-MNIST, on the device that MIND_DEVICE names.",
                   {{"--epochs N", arguments.epochs, "passes over the training set"},
                    {"--seed N", arguments.seed, "decides the first weights and the order of the batches"},
-                   {"--data DIR", arguments.data, "holds the four gzipped IDX files"}});
+                   {"--data DIR", arguments.data, "holds the four gzipped IDX files"},
+                   {"--export FILE.onnx", arguments.onnx, "gets the trained network"},
+                   {"--record FILE.safetensors", arguments.record, "gets the test images and their logits"}});
+  const OnnxOutput onnx(arguments.onnx);
   const Dataset training = load_dataset(arguments.data, "train"), test = load_dataset(arguments.data, "t10k");
 
   manual_seed(arguments.seed);
   const Network network;
   train(network, training, arguments);
   std::printf("test accuracy %.4f\n", accuracy(network, test));
-  std::printf("weights %s\n", checksum(network.parameters()).c_str());
+  std::printf("weights %s\n", checksum(nn::parameters(network)).c_str());
+  if (onnx.wanted()) onnx.save(network.program());
+  if (!arguments.record.empty()) {
+    save_safetensors(arguments.record, {{"images", test.images}, {"logits", network.program()({test.images})[0]}});
+  }
 } catch (const std::exception& error) {
   std::fprintf(stderr, "error: %s\n", error.what());
   return 1;

@@ -10,6 +10,7 @@
 #include "arguments.h"
 #include "chat.h"
 #include "generator.h"
+#include "onnx_output.h"
 
 using namespace mind;
 
@@ -21,7 +22,7 @@ To get a model, with `pip install huggingface_hub`:
   hf download openai-community/gpt2 config.json tokenizer.json model.safetensors --local-dir gpt2)";
 
 struct Arguments {
-  std::filesystem::path folder;
+  std::filesystem::path folder, onnx;
   std::string prompt, system;
   int64_t tokens = 200;
   SampleOptions sampling = {.temperature = 0};
@@ -44,7 +45,8 @@ Arguments parse(int argc, char** argv) {
        {"--dtype T", a.precision.dtype, "of weights and cache", {{"f32", f32}, {"bf16", bf16}, {"f16", f16}}},
        {"--quantize Q", a.precision.bits, "at load", {{"none", 0}, {"int8", 8}, {"int4", 4}}},
        {"--system TEXT", a.system, "an instruct model's instructions"},
-       {"--raw", a.raw, "continues the prompt as it is, even with an instruct model"}});
+       {"--raw", a.raw, "continues the prompt as it is, even with an instruct model"},
+       {"--export FILE.onnx", a.onnx, "gets the model, from tokens to logits without a cache"}});
   return a;
 }
 
@@ -64,7 +66,9 @@ void report(size_t prompt_length, const std::vector<double>& times) {
 
 int main(int argc, char** argv) try {
   const Arguments arguments = parse(argc, argv);
+  const OnnxOutput onnx(arguments.onnx);
   const auto model = load_language_model(arguments.folder, arguments.precision);
+  if (onnx.wanted()) onnx.save(model->program());
   const Tokenizer tokenizer = load_tokenizer(arguments.folder / "tokenizer.json");
   const std::set<int64_t> stops = stop_tokens(arguments.folder);
 

@@ -51,6 +51,12 @@ Tensor LanguageModel::operator()(const Tensor& tokens) const {
   return logits(features(tokens, std::vector<Past>(sizes().layers)));
 }
 
+TensorProgram LanguageModel::program() const {
+  return {[this](const Tensor& tokens) { return (*this)(tokens); },
+          {{"tokens", i64, {"batch", "length"}}},
+          {.outputs = {"logits"}, .weights = nn::state_dict(*this)}};
+}
+
 std::unique_ptr<LanguageModel> load_language_model(const std::filesystem::path& folder, Precision precision) {
   // Tensors are lazy, so the random weights that a new model has are never computed.
   std::unique_ptr<LanguageModel> model = build(Config(folder / "config.json"));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <mind/model.h>
+#include <mind/program.h>
 #include <mind/quantize.h>
 
 #include <filesystem>
@@ -62,6 +63,8 @@ class LanguageModel {
 
   /// The logits at each position, with no cache.
   mind::Tensor operator()(const mind::Tensor& tokens) const;
+  /// The same, for any batch and length. It refers to this model.
+  mind::TensorProgram program() const;
 };
 
 struct Precision {
