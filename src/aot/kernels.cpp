@@ -51,7 +51,8 @@ std::string for_a_cpu(const Listing& listing, const std::vector<std::string>& fe
     const std::string body = code->text.substr(code->text.find(codegen::c_header) + codegen::c_header.size());
     functions += device::cpu::with_private_names(body, text("_of_{}", number));
   }
-  if (features.empty()) return listing.tables + test_of_support("1") + functions + plan_of(listing, kernels, naming);
+  if (features.empty() || functions.empty())
+    return listing.tables + test_of_support("1") + functions + plan_of(listing, kernels, naming);
 
   const auto test = [](const std::string& feature) { return text("__builtin_cpu_supports(\"{}\")", feature); };
   const auto macro = [](const std::string& feature) {

@@ -98,8 +98,9 @@ TEST_CASE("a processor that lacks the kernels' instructions gets a status, and c
 #endif
 
 TEST_CASE("a session assigns, draws and branches as jit does, within its memory") {
-  if (!has_programs({"gcc"})) return;
+  if (!has_programs({"gcc", "clang"})) return;
   check_machine({}, [](Build& build) {
+    build.compile(strictly("clang"));
     Command compiler = strictly("gcc");
     compiler.insert(compiler.end(), {"-O0", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"});
     build.compile(compiler);

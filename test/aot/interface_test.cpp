@@ -161,7 +161,7 @@ TEST_CASE("two builds link into one C++ program, whose mistakes get statuses") {
 }
 
 TEST_CASE("names from a model stay text") {
-  if (!has_programs({"gcc"})) return;
+  if (!has_programs({"gcc", "clang"})) return;
   const std::vector<std::string> names{"\"; int x = \"",
                                        "*/ /*\n#error out\n",
                                        "a?\?/",
@@ -188,6 +188,7 @@ TEST_CASE("names from a model stay text") {
   definition.outputs = definition.inputs;
   const Build build{TensorProgram(definition)};
   build.compile(strictly("gcc"));
+  build.compile(strictly("clang"));
   build.check(inputs, inputs);
   const std::string printed = build.try_to_run(inputs).output;
   for (const char* name : {"input \"; int x = \": f32[1]", "output @PLAN@ model_run {}: f32[11]", "input a?\?/:"}) {

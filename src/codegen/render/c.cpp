@@ -29,6 +29,7 @@ std::string render_c(const Program& program) {
   CPrelude prelude(program.index);
   std::string fields, locals;
   for (const UOp& parameter : program.parameters) declare_argument(parameter, prelude, fields, locals);
+  if (fields.empty()) fields = "  char none;\n";  // ISO C has no empty struct
   for (const auto& [scratch, offset] : program.scratch) {
     locals += text("  {0}* const {1} = ({0}*)((char*)scratch + {2});\n", prelude.type(scratch.type()), c_name(scratch),
                    offset);

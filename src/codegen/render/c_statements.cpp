@@ -183,7 +183,8 @@ void CStatements::write_iteration(const Block& block) {
     if (!assigned[slot] && reads_earlier(*block.results[slot], block, slot)) name(*block.results[slot]);
   }
   for (size_t slot = 0; slot < assigned.size(); ++slot) {
-    if (!assigned[slot]) line(text("{} = {};", variable(slot), values_.at(block.results[slot]).text));
+    if (assigned[slot] || values_.at(block.results[slot]).text == variable(slot)) continue;
+    line(text("{} = {};", variable(slot), values_.at(block.results[slot]).text));
   }
 }
 
