@@ -209,10 +209,10 @@ void build_ahead_of_time(const std::filesystem::path& folder, const TensorProgra
                          const AheadOfTimeOptions& options) {
   const TensorProgram narrowed = aot::narrowed_by(options, program);
   if (program.outputs().empty()) throw TraceError("the program has no outputs, so there is nothing to build");
-  const std::shared_ptr<exec::Context> context = detail::shared_current_context();
-  const std::optional<Runtime> interpreter = aot::runtime_if_no_compiler(*context);
+  const exec::Context& context = detail::current_context();
+  const std::optional<Runtime> interpreter = aot::runtime_if_no_compiler(context);
   const support::StrictFloatScope strict;  // or a subnormal constant could be printed as zero
-  aot::write_folder(folder, options.name, aot::Builder(narrowed, options, *context).files());
+  aot::write_folder(folder, options.name, aot::Builder(narrowed, options, context).files());
 }
 
 }  // namespace mind

@@ -63,7 +63,8 @@ class Transaction {
   void make_folder(const fs::path& folder) {
     fs::path part;
     for (const fs::path& component : folder) {
-      if (!fs::is_directory(part /= component) && fs::create_directory(part)) folders_.push_back(part);
+      part /= component;
+      if (!fs::is_directory(part) && fs::create_directory(part)) folders_.push_back(part);
     }
   }
 

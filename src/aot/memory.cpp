@@ -31,8 +31,7 @@ Memory::Memory(const detail::TracedProgram& traced, const schedule::Schedule& sc
       file_(header_bytes, '\0') {
   std::vector<Tensor> captured;
   size_t bytes = header_bytes;
-  for (size_t i = 0; i < recording_.inputs.size(); ++i) {
-    const auto [kind, position] = recording_.inputs[i];
+  for (const auto [kind, position] : recording_.inputs) {
     if (kind != Origin::capture && kind != Origin::constant) continue;
     const Tensor& tensor = captured.emplace_back(detail::Access::tensor(recording_.tensors[position]));
     bytes += aligned(tensor.numel() * size_of(tensor.dtype()) + 1);

@@ -45,7 +45,8 @@ static void refuses_bad_files(std::vector<uint64_t> file) {
   EXPECT(lookup_load(&weights, reinterpret_cast<char*>(file.data()) + 4, LOOKUP_FILE_BYTES) == LOOKUP_BAD_ARGUMENT);
   EXPECT(lookup_load(&weights, half_file, HALF_FILE_BYTES) == LOOKUP_OTHER_BUILD);
   for (size_t bytes = 0; bytes <= LOOKUP_FILE_BYTES + 8; ++bytes) {
-    EXPECT(lookup_load(&weights, file.data(), bytes) == (bytes == LOOKUP_FILE_BYTES ? LOOKUP_OK : LOOKUP_DAMAGED_WEIGHTS));
+    const lookup_status expected = bytes == LOOKUP_FILE_BYTES ? LOOKUP_OK : LOOKUP_DAMAGED_WEIGHTS;
+    EXPECT(lookup_load(&weights, file.data(), bytes) == expected);
   }
   for (size_t word = 0; word < LOOKUP_FILE_BYTES / 8; word += word == 5 ? 27 : 1) {  // but for the header's padding
     file[word] ^= uint64_t{1} << word % 64;

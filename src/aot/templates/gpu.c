@@ -6,8 +6,8 @@
 static const char* const libraries[] = {"libcuda.so.1", NULL};
 #else
 #define EITHER(in_cuda, in_hip) in_hip
-static const char* const libraries[] = {"libamdhip64.so",   "libamdhip64.so.7",             "libamdhip64.so.6",
-                                        "libamdhip64.so.5", "/opt/rocm/lib/libamdhip64.so", NULL};
+static const char* const libraries[] = {
+    "libamdhip64.so", "libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5", "/opt/rocm/lib/libamdhip64.so", NULL};
 #endif
 
 typedef struct {
@@ -22,37 +22,37 @@ typedef struct {
 } TileMap;
 
 // Those without a name are absent from HIP, and unused there.
-#define DRIVER(X)                                                                                                      \
-  X(initialize, "cuInit", "hipInit", unsigned)                                                                         \
-  X(version, "cuDriverGetVersion", NULL, int*)                                                                         \
-  X(error_name, "cuGetErrorName", NULL, int, const char**)                                                             \
-  X(device, "cuDeviceGet", "hipDeviceGet", int*, int)                                                                  \
-  X(retain_context, "cuDevicePrimaryCtxRetain", NULL, void**, int)                                                     \
-  X(release_context, "cuDevicePrimaryCtxRelease_v2", NULL, int)                                                        \
-  X(get_current, "cuCtxGetCurrent", "hipGetDevice", Current*)                                                          \
-  X(set_current, "cuCtxSetCurrent", "hipSetDevice", Current)                                                           \
-  X(allocate, "cuMemAlloc_v2", "hipMalloc", uint64_t*, size_t)                                                         \
-  X(free, "cuMemFree_v2", "hipFree", uint64_t)                                                                         \
-  X(upload, "cuMemcpyHtoDAsync_v2", "hipMemcpyHtoDAsync", uint64_t, const void*, size_t, void*)                        \
-  X(download, "cuMemcpyDtoHAsync_v2", "hipMemcpyDtoHAsync", void*, uint64_t, size_t, void*)                            \
-  X(copy, "cuMemcpyDtoDAsync_v2", "hipMemcpyDtoDAsync", uint64_t, uint64_t, size_t, void*)                             \
-  X(create_stream, "cuStreamCreate", "hipStreamCreateWithFlags", void**, unsigned)                                     \
-  X(destroy_stream, "cuStreamDestroy_v2", "hipStreamDestroy", void*)                                                   \
-  X(wait_for_stream, "cuStreamSynchronize", "hipStreamSynchronize", void*)                                             \
-  X(load_module, "cuModuleLoadData", "hipModuleLoadData", void**, const void*)                                         \
-  X(unload_module, "cuModuleUnload", "hipModuleUnload", void*)                                                         \
-  X(find_function, "cuModuleGetFunction", "hipModuleGetFunction", void**, void*, const char*)                          \
-  X(set_attribute, "cuFuncSetAttribute", NULL, void*, int, int)                                                        \
-  X(launch, "cuLaunchKernel", "hipModuleLaunchKernel", void*, unsigned, unsigned, unsigned, unsigned, unsigned,        \
-    unsigned, unsigned, void*, void**, void**)                                                                         \
-  X(launch_with, "cuLaunchKernelEx", NULL, const Configuration*, void*, void**, void**)                                \
-  X(encode, MODEL_PLAN_MOST_BOXES > 0 ? "cuTensorMapEncodeTiled" : NULL, NULL, TileMap*, int, unsigned, uint64_t,      \
-    const uint64_t*, const uint64_t*, const unsigned*, const unsigned*, int, int, int, int)                            \
-  X(begin_capture, "cuStreamBeginCapture_v2", NULL, void*, int)                                                        \
-  X(end_capture, "cuStreamEndCapture", NULL, void*, void**)                                                            \
-  X(instantiate, "cuGraphInstantiateWithFlags", NULL, void**, void*, unsigned long long)                               \
-  X(destroy_graph, "cuGraphDestroy", NULL, void*)                                                                      \
-  X(launch_graph, "cuGraphLaunch", NULL, void*, void*)                                                                 \
+#define DRIVER(X)                                                                                                 \
+  X(initialize, "cuInit", "hipInit", unsigned)                                                                    \
+  X(version, "cuDriverGetVersion", NULL, int*)                                                                    \
+  X(error_name, "cuGetErrorName", NULL, int, const char**)                                                        \
+  X(device, "cuDeviceGet", "hipDeviceGet", int*, int)                                                             \
+  X(retain_context, "cuDevicePrimaryCtxRetain", NULL, void**, int)                                                \
+  X(release_context, "cuDevicePrimaryCtxRelease_v2", NULL, int)                                                   \
+  X(get_current, "cuCtxGetCurrent", "hipGetDevice", Current*)                                                     \
+  X(set_current, "cuCtxSetCurrent", "hipSetDevice", Current)                                                      \
+  X(allocate, "cuMemAlloc_v2", "hipMalloc", uint64_t*, size_t)                                                    \
+  X(free, "cuMemFree_v2", "hipFree", uint64_t)                                                                    \
+  X(upload, "cuMemcpyHtoDAsync_v2", "hipMemcpyHtoDAsync", uint64_t, const void*, size_t, void*)                   \
+  X(download, "cuMemcpyDtoHAsync_v2", "hipMemcpyDtoHAsync", void*, uint64_t, size_t, void*)                       \
+  X(copy, "cuMemcpyDtoDAsync_v2", "hipMemcpyDtoDAsync", uint64_t, uint64_t, size_t, void*)                        \
+  X(create_stream, "cuStreamCreate", "hipStreamCreateWithFlags", void**, unsigned)                                \
+  X(destroy_stream, "cuStreamDestroy_v2", "hipStreamDestroy", void*)                                              \
+  X(wait_for_stream, "cuStreamSynchronize", "hipStreamSynchronize", void*)                                        \
+  X(load_module, "cuModuleLoadData", "hipModuleLoadData", void**, const void*)                                    \
+  X(unload_module, "cuModuleUnload", "hipModuleUnload", void*)                                                    \
+  X(find_function, "cuModuleGetFunction", "hipModuleGetFunction", void**, void*, const char*)                     \
+  X(set_attribute, "cuFuncSetAttribute", NULL, void*, int, int)                                                   \
+  X(launch, "cuLaunchKernel", "hipModuleLaunchKernel", void*, unsigned, unsigned, unsigned, unsigned, unsigned,   \
+    unsigned, unsigned, void*, void**, void**)                                                                    \
+  X(launch_with, "cuLaunchKernelEx", NULL, const Configuration*, void*, void**, void**)                           \
+  X(encode, MODEL_PLAN_MOST_BOXES > 0 ? "cuTensorMapEncodeTiled" : NULL, NULL, TileMap*, int, unsigned, uint64_t, \
+    const uint64_t*, const uint64_t*, const unsigned*, const unsigned*, int, int, int, int)                       \
+  X(begin_capture, "cuStreamBeginCapture_v2", NULL, void*, int)                                                   \
+  X(end_capture, "cuStreamEndCapture", NULL, void*, void**)                                                       \
+  X(instantiate, "cuGraphInstantiateWithFlags", NULL, void**, void*, unsigned long long)                          \
+  X(destroy_graph, "cuGraphDestroy", NULL, void*)                                                                 \
+  X(launch_graph, "cuGraphLaunch", NULL, void*, void*)                                                            \
   X(destroy_executable, "cuGraphExecDestroy", NULL, void*)
 
 // What a thread makes current to work with one GPU: a context, or a device's number.
@@ -137,7 +137,8 @@ static model_status load_kernels(Gpu* gpu) {
     const Kernel* kernel = &model_plan.kernels[i];
     DEMAND(load_module, &gpu->modules[i], kernel->image);
     DEMAND(find_function, &gpu->functions[i], gpu->modules[i], kernel->name);
-    if (kernel->shared_bytes > 0) DEMAND(set_attribute, gpu->functions[i], MOST_DYNAMIC_BYTES, (int)kernel->shared_bytes);
+    if (kernel->shared_bytes > 0)
+      DEMAND(set_attribute, gpu->functions[i], MOST_DYNAMIC_BYTES, (int)kernel->shared_bytes);
   }
   return MODEL_OK;
 }
@@ -202,8 +203,12 @@ static model_status launch(Frame* frame, int number, const uint64_t* slots, int 
   }
   for (int i = 0; i < count; ++i) parameters[i] = (void*)(uintptr_t)&slots[i];
   for (int i = 0; i < kernel->box_count; ++i) parameters[count + i] = &maps[i];
-  const Configuration early = {
-      {(unsigned)shards, 1, 1}, {kernel->threads_x, kernel->threads_y, 1}, kernel->shared_bytes, stream, &start_early, 1};
+  const Configuration early = {{(unsigned)shards, 1, 1},
+                               {kernel->threads_x, kernel->threads_y, 1},
+                               kernel->shared_bytes,
+                               stream,
+                               &start_early,
+                               1};
   if (gpu->starts_early) return CALL(launch_with, &early, gpu->functions[number], parameters, NULL);
   return CALL(launch, gpu->functions[number], (unsigned)shards, 1, 1, kernel->threads_x, kernel->threads_y, 1,
               kernel->shared_bytes, stream, parameters, NULL);

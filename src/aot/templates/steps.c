@@ -146,7 +146,8 @@ void model_seed(model_session* session, uint64_t seed) {
 const char* model_status_text(model_status status) {
   switch (status) {
     case MODEL_OK: return "success";
-    case MODEL_BAD_ARGUMENT: return "a pointer is null or misaligned, an output overlaps a tensor, or an object isn't ready";
+    case MODEL_BAD_ARGUMENT:
+      return "a pointer is null or misaligned, an output overlaps a tensor, or an object isn't ready";
     case MODEL_BAD_EXTENT: return "the extent of a dynamic axis is below 1 or above its bound";
     case MODEL_DAMAGED_WEIGHTS: return "the weights file is cut short or changed, or holds no weights";
     case MODEL_OTHER_BUILD: return "the weights file belongs to another build";

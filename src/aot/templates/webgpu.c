@@ -51,7 +51,8 @@ static void reply(void* data, int succeeded, void* object, WGPUStringView messag
   given->is_done = 1;
 }
 
-static void on_adapter(WGPURequestAdapterStatus status, WGPUAdapter adapter, WGPUStringView text, void* data, void* no) {
+static void on_adapter(WGPURequestAdapterStatus status, WGPUAdapter adapter, WGPUStringView text, void* data,
+                       void* no) {
   (void)no;
   reply(data, status == WGPURequestAdapterStatus_Success, adapter, text);
 }
@@ -117,7 +118,8 @@ static model_status allocate(Frame* frame, int base, size_t bytes) {
   const WGPUBufferUsage kind = base == ZERO ? WGPUBufferUsage_Uniform : WGPUBufferUsage_Storage;
   frame->bases[base] = (uint64_t)base << OFFSET_BITS;
   if (runner->buffers[base] != NULL) return MODEL_OK;
-  return make_buffer(runner->gpu, &runner->buffers[base], kind | WGPUBufferUsage_CopySrc | WGPUBufferUsage_CopyDst, bytes);
+  return make_buffer(runner->gpu, &runner->buffers[base], kind | WGPUBufferUsage_CopySrc | WGPUBufferUsage_CopyDst,
+                     bytes);
 }
 
 // All from the address to the end of its buffer, as far as one binding reaches.
@@ -161,7 +163,8 @@ static model_status upload(Frame* frame, uint64_t to, const void* from, size_t b
 
 static void copy_words(Runner* runner, WGPUBuffer to, uint64_t offset, uint64_t from, size_t bytes) {
   const WGPUBindGroupEntry source = locate(runner, from);
-  wgpuCommandEncoderCopyBufferToBuffer(encoder_of(runner), source.buffer, source.offset, to, offset, (bytes + 3) / 4 * 4);
+  wgpuCommandEncoderCopyBufferToBuffer(encoder_of(runner), source.buffer, source.offset, to, offset,
+                                       (bytes + 3) / 4 * 4);
 }
 
 static model_status copy(Frame* frame, uint64_t to, uint64_t from, size_t bytes) {
@@ -243,11 +246,12 @@ static model_status load_kernel(Gpu* gpu, int number) {
   gpu->layouts[number] = wgpuDeviceCreateBindGroupLayout(
       gpu->device, &(WGPUBindGroupLayoutDescriptor){.entryCount = 1 + (size_t)kernel->buffers, .entries = entries});
   WGPUPipelineLayout layout = wgpuDeviceCreatePipelineLayout(
-      gpu->device, &(WGPUPipelineLayoutDescriptor){.bindGroupLayoutCount = 1, .bindGroupLayouts = &gpu->layouts[number]});
+      gpu->device,
+      &(WGPUPipelineLayoutDescriptor){.bindGroupLayoutCount = 1, .bindGroupLayouts = &gpu->layouts[number]});
   WGPUShaderModule module =
       wgpuDeviceCreateShaderModule(gpu->device, &(WGPUShaderModuleDescriptor){.nextInChain = &source.chain});
-  const WGPUComputePipelineDescriptor pipeline = {.layout = layout,
-                                                  .compute = {.module = module, .entryPoint = {kernel->name, WGPU_STRLEN}}};
+  const WGPUComputePipelineDescriptor pipeline = {
+      .layout = layout, .compute = {.module = module, .entryPoint = {kernel->name, WGPU_STRLEN}}};
   gpu->pipelines[number] = wgpuDeviceCreateComputePipeline(gpu->device, &pipeline);
   wgpuShaderModuleRelease(module);
   wgpuPipelineLayoutRelease(layout);
@@ -307,7 +311,8 @@ static model_status open_default(Gpu* gpu) {
   Reply adapter = {0}, device = {0};
   if (gpu->instance == NULL) return fail(MODEL_UNSUPPORTED_DEVICE, "opening WebGPU", "there is no instance");
   const WGPURequestAdapterOptions options = {.powerPreference = WGPUPowerPreference_HighPerformance};
-  wgpuInstanceRequestAdapter(gpu->instance, &options, CALLBACK_TO(WGPURequestAdapterCallbackInfo, on_adapter, &adapter));
+  wgpuInstanceRequestAdapter(gpu->instance, &options,
+                             CALLBACK_TO(WGPURequestAdapterCallbackInfo, on_adapter, &adapter));
   TRY(await(gpu, &adapter, MODEL_UNSUPPORTED_DEVICE, "finding an adapter"));
   gpu->adapter = adapter.object;
   wgpuAdapterGetLimits(gpu->adapter, &gpu->limits);
