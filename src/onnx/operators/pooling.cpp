@@ -66,11 +66,15 @@ Tensor flat_positions(const Tensor& x, bool is_column_major) {
 Outputs max_pool_node(const Call& call) {
   const Pool pool(call);
   const Tensor& x = pool.x;
-  if (const std::optional<PoolOptions> options = pool.options(); options && !call.wants(1)) {
-    return {std::array{max_pool1d, max_pool2d, max_pool3d}[x.rank() - 3](x, pool.windows.kernel, *options)};
-  }
   const Windows windows = pool.overhanging();
-  const Tensor view = windows.view(is_real(x) ? x : x.cast(f32), -INFINITY), maxima = max(view, -1, true);
+  const Tensor real = is_real(x) ? x : x.cast(f32);
+  if (windows.count() <= 3 && !call.wants(1)) {
+    const auto function = std::array{max_pool1d, max_pool2d, max_pool3d}[windows.count() - 1];
+    if (const std::optional<PoolOptions> options = pool.options()) return {function(x, windows.kernel, *options)};
+    const Tensor padded = windows.padded(real, -INFINITY);
+    return {function(padded, windows.kernel, {windows.strides, 0, windows.dilations}).cast(x.dtype())};
+  }
+  const Tensor view = windows.view(real, -INFINITY), maxima = max(view, -1, true);
   const Tensor places = windows.view(flat_positions(x, call.flag("storage_order")), -1);
   const Tensor first = argmax(((view == maxima) | isnan(view)) & (places >= 0), -1, true);
   return {maxima.squeeze(-1).cast(x.dtype()), gather(places, -1, first).squeeze(-1)};
