@@ -5,6 +5,7 @@
 #include "tensor/checks.h"
 
 namespace operators_test {
+namespace {
 
 using namespace mind;
 using namespace checks;
@@ -255,4 +256,5 @@ TEST_CASE("onnx: a bad node gets an error that names the cause") {
   for (const auto& bad : cases) CHECK_FAILS(bad.first(), Error, bad.second);
 }
 
+}  // namespace
 }  // namespace operators_test

@@ -58,7 +58,7 @@ Tensor parameter_along(const Tensor& given, int axis, int rank) {
 
 /// An operand less its zero point, which may vary along `axis`.
 Tensor without_zero(const Call& call, int input, int zero, int axis) {
-  const Tensor x = call[input], exact = x.cast(is_real(x) ? f32 : i32);
+  Tensor x = call[input], exact = x.cast(is_real(x) ? f32 : i32);
   if (!call.has(zero)) return exact;
   const Tensor point = parameter_along(call[zero], axis < 0 ? axis + x.rank() : axis, x.rank());
   return exact - point.cast(exact.dtype()).expand(x.shape());

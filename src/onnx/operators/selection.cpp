@@ -36,7 +36,7 @@ std::vector<std::vector<int64_t>> equal_rows(const Tensor& rows) {
         std::lexicographical_compare_three_way(first, first + width, second, second + width, std::weak_order));
   };
   std::vector<int64_t> order = arange(rows.size(0)).to_vector<int64_t>();
-  std::ranges::stable_sort(order, is_before);
+  std::ranges::sort(order, [&](int64_t a, int64_t b) { return a < b ? !is_before(b, a) : is_before(a, b); });
   std::vector<std::vector<int64_t>> groups;
   for (const int64_t row : order) {
     if (groups.empty() || is_before(groups.back()[0], row)) groups.emplace_back();
@@ -93,7 +93,7 @@ Tensor suppression_node(const Call& call) {
     for (int64_t box = 0; box < count; ++box) {
       if (score(box) > least_score) candidates.push_back(box);
     }
-    std::ranges::stable_sort(candidates, std::greater(), score);
+    std::ranges::sort(candidates, {}, [&](int64_t box) { return std::pair(-score(box), box); });
     for (const int64_t box : candidates) {
       const auto hides = [&](int64_t other) { return overlap_of(place(box), place(other), is_centred) > most_overlap; };
       if (std::ssize(kept) < most && std::ranges::none_of(kept, hides)) kept.push_back(box);
