@@ -90,11 +90,12 @@ class TensorProgram {
   template <class F, size_t count>
   TensorProgram(F function, const TensorSpec (&inputs)[count],  // NOLINT(*-avoid-c-arrays): to deduce the count
                 const ProgramOptions& options = {})
-      : TensorProgram(detail::with_outputs({.function = detail::spread(function, std::make_index_sequence<count>()),
-                                            .inputs = {inputs, inputs + count},
-                                            .weights = options.weights,
-                                            .bounds = options.bounds},
-                                           options.outputs)) {}
+      : TensorProgram(
+            detail::with_outputs({.function = detail::spread(std::move(function), std::make_index_sequence<count>()),
+                                  .inputs = {inputs, inputs + count},
+                                  .weights = options.weights,
+                                  .bounds = options.bounds},
+                                 options.outputs)) {}
   explicit TensorProgram(detail::ProgramDefinition definition);
 
   const std::vector<TensorSpec>& inputs() const;

@@ -9,7 +9,7 @@ namespace {
 using namespace uop;
 
 std::string operator_for(const UOp& node) {
-  const std::string same(name_of(node.op()));
+  std::string same(name_of(node.op()));
   switch (node.op()) {
     case Op::Not:
     case Op::And:

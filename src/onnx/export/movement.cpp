@@ -59,8 +59,8 @@ UOps with_extent(UOps shape, int axis, const UOp& extent) {
 
 Value sliced(Translator& translator, const UOp& node) {
   const auto [axis, step] = node.as<Stride>();
-  const Value compact = translator.of(node[0]), x = translator.ranked(compact, node.rank());
-  if (equals(x.shape[axis], 1)) return compact;
+  const Value x = translator.ranked(translator.of(node[0]), node.rank());
+  if (equals(x.shape[axis], 1)) return translator.of(node[0]);
   // Backwards it may end before the first element, which only a position from the end can say.
   const UOp end = node[1] + node[2] * step - (step < 0 ? x.shape[axis] : index(0));
   Values inputs{x, translator.list_of({node[1]}), translator.list_of({end}), translator.list({axis})};
