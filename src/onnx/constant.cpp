@@ -51,15 +51,22 @@ uint64_t external_number(const proto::Tensor& tensor, std::string_view key, uint
   return number;
 }
 
-/// Links are resolved first, so none leads out.
-fs::path external_path(const proto::Tensor& tensor, const fs::path& folder) {
+bool lies_within(const fs::path& path, const fs::path& folder) {
+  const fs::path relative = path.lexically_relative(folder);
+  return !relative.empty() && *relative.begin() != "..";
+}
+
+/// Links are resolved first, so none leads out. A model that is a link itself, as in a download cache, has two folders.
+fs::path external_path(const proto::Tensor& tensor, const fs::path& origin) {
   const std::string location = external_entry(tensor, "location").value_or("");
   std::error_code error;
-  const fs::path inside = fs::weakly_canonical(folder, error);
-  fs::path path = fs::weakly_canonical(inside / location, error);
-  const fs::path relative = path.lexically_relative(inside);
-  if (location.empty() || location.find('\0') != std::string::npos || fs::path(location).is_absolute() || error ||
-      relative.empty() || *relative.begin() == "..") {
+  const fs::path folder = fs::weakly_canonical(fs::absolute(origin).parent_path(), error);
+  const fs::path real_folder = fs::weakly_canonical(folder / origin.filename(), error).parent_path();
+  fs::path path = fs::weakly_canonical(folder / location, error);
+  const bool is_plain = !location.empty() && location.find('\0') == std::string::npos;
+  if (error || !is_plain || fs::path(location).is_absolute() ||
+      !lies_within((folder / location).lexically_normal(), folder) ||
+      !(lies_within(path, folder) || lies_within(path, real_folder))) {
     reject(tensor, "its external data {} is not within the model's folder", support::quote(location));
   }
   if (!fs::exists(path, error)) reject(tensor, "its external data {} is missing", support::quote(location));
@@ -79,9 +86,9 @@ std::vector<std::byte> narrowed(const Field& field, size_t width) {
   return bytes;
 }
 
-std::vector<std::byte> data_of(const proto::Tensor& tensor, DType dtype, size_t needed, const fs::path& folder) {
+std::vector<std::byte> data_of(const proto::Tensor& tensor, DType dtype, size_t needed, const fs::path& origin) {
   if (tensor.data_location() == 1) {
-    const support::Source file = support::map_file(external_path(tensor, folder));
+    const support::Source file = support::map_file(external_path(tensor, origin));
     return copy_of(file.range(external_number(tensor, "offset", 0), external_number(tensor, "length", needed),
                               "tensor " + support::quote(tensor.name())));
   }
@@ -130,10 +137,10 @@ Tensor Constant::tensor() const {
   return only ? full(shape, *only, dtype) : from_bytes(bytes, shape, dtype);
 }
 
-Constant decode(const proto::Tensor& tensor, const fs::path& folder) {
+Constant decode(const proto::Tensor& tensor, const fs::path& origin) {
   Constant constant{checked_dtype(tensor.data_type()), {tensor.dims().begin(), tensor.dims().end()}, {}};
   const size_t needed = bytes_needed(tensor, constant);
-  constant.bytes = data_of(tensor, constant.dtype, needed, folder);
+  constant.bytes = data_of(tensor, constant.dtype, needed, origin);
   if (constant.bytes.size() != needed) {
     reject(tensor, "its shape [{}] needs {} bytes, and it has {}", support::join(constant.shape), needed,
            constant.bytes.size());
@@ -144,8 +151,8 @@ Constant decode(const proto::Tensor& tensor, const fs::path& folder) {
   return constant;
 }
 
-Constant decode(const proto::SparseTensor& tensor, const fs::path& folder) {
-  const Constant values = decode(tensor.values(), folder), indices = decode(tensor.indices(), folder);
+Constant decode(const proto::SparseTensor& tensor, const fs::path& origin) {
+  const Constant values = decode(tensor.values(), origin), indices = decode(tensor.indices(), origin);
   Constant dense{values.dtype, {tensor.dims().begin(), tensor.dims().end()}, {}};
   const size_t needed = bytes_needed(tensor.values(), dense), width = element_size(dense.dtype);
   if (needed > most_densified_bytes) reject(tensor.values(), "it is sparse, and would take {} bytes", needed);

@@ -34,8 +34,8 @@ Constant constant_of(const std::vector<T>& values, std::vector<int64_t> shape) {
   return {dtype_of<T>, std::move(shape), {start, start + values.size() * sizeof(T)}};
 }
 
-// These throw FormatError. External data must lie within `folder`.
-Constant decode(const proto::Tensor& tensor, const std::filesystem::path& folder);
-Constant decode(const proto::SparseTensor& tensor, const std::filesystem::path& folder);
+// These throw FormatError. `origin` is the file that holds the message, and external data must lie within its folder.
+Constant decode(const proto::Tensor& tensor, const std::filesystem::path& origin);
+Constant decode(const proto::SparseTensor& tensor, const std::filesystem::path& origin);
 
 }  // namespace mind::onnx

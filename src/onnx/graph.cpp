@@ -106,19 +106,19 @@ Value value_of(Constant constant) {
 
 class Resolver {
  public:
-  Resolver(proto::Model& file, std::filesystem::path folder, const LoadOnnxOptions& options)
-      : file_(file), folder_(std::move(folder)), options_(options) {}
+  Resolver(proto::Model& file, std::filesystem::path origin, const LoadOnnxOptions& options)
+      : file_(file), origin_(std::move(origin)), options_(options) {}
 
   Model resolve() && {
     proto::Graph& graph = *file_.mutable_graph();
     Scope scope{.opset = standard_opset(file_.opset_import())};
     for (proto::Tensor& tensor : *graph.mutable_initializer()) {
-      scope.define(tensor.name(), add_value({.initializer = initializer(tensor.name(), decode(tensor, folder_))}));
+      scope.define(tensor.name(), add_value({.initializer = initializer(tensor.name(), decode(tensor, origin_))}));
       if (tensor.has_raw_data()) std::string().swap(*tensor.mutable_raw_data());
     }
     for (const proto::SparseTensor& tensor : graph.sparse_initializer()) {
       const std::string& name = tensor.values().name();
-      scope.define(name, add_value({.initializer = initializer(name, decode(tensor, folder_))}));
+      scope.define(name, add_value({.initializer = initializer(name, decode(tensor, origin_))}));
     }
     for (const auto& [name, weight] : options_.weights) {
       if (!scope.find(name)) support::fail<FormatError>("it has no weight {} to replace", quote(name));
@@ -174,7 +174,7 @@ class Resolver {
     const auto first_own = static_cast<Id>(model_.origins.size());
     const auto graph = std::make_shared<Graph>();
     for (const proto::Tensor& tensor : source.initializer()) {
-      scope.define(tensor.name(), add_value({.initializer = value_of(decode(tensor, folder_))}));
+      scope.define(tensor.name(), add_value({.initializer = value_of(decode(tensor, origin_))}));
     }
     for (const proto::ValueInfo& input : source.input()) {
       if (!scope.names.contains(input.name()))
@@ -197,8 +197,8 @@ class Resolver {
     if (source.has_i()) return source.i();
     if (source.has_f()) return double{source.f()};
     if (source.has_s()) return source.s();
-    if (source.has_t()) return value_of(decode(source.t(), folder_));
-    if (source.has_sparse_tensor()) return value_of(decode(source.sparse_tensor(), folder_));
+    if (source.has_t()) return value_of(decode(source.t(), origin_));
+    if (source.has_sparse_tensor()) return value_of(decode(source.sparse_tensor(), origin_));
     if (source.has_g()) return inner_graph(source.g(), scope, owner);
     // A writer may leave out a value that is zero or empty, so there is only the type to go by.
     enum Type : uint8_t { real = 1, integer, text, reals = 6, integers, texts };
@@ -272,16 +272,16 @@ class Resolver {
   }
 
   proto::Model& file_;
-  std::filesystem::path folder_;
+  std::filesystem::path origin_;
   const LoadOnnxOptions& options_;
   Model model_;
 };
 
 }  // namespace
 
-Model resolve(proto::Model& file, const std::filesystem::path& folder, const LoadOnnxOptions& options) {
+Model resolve(proto::Model& file, const std::filesystem::path& origin, const LoadOnnxOptions& options) {
   require_support(file);
-  return Resolver(file, folder, options).resolve();
+  return Resolver(file, origin, options).resolve();
 }
 
 }  // namespace mind::onnx

@@ -62,6 +62,6 @@ struct Model {
 };
 
 /// Frees the initializers of `file` as it copies them. Throws FormatError.
-Model resolve(proto::Model& file, const std::filesystem::path& folder, const LoadOnnxOptions& options);
+Model resolve(proto::Model& file, const std::filesystem::path& origin, const LoadOnnxOptions& options);
 
 }  // namespace mind::onnx

@@ -28,7 +28,7 @@ auto read_message(const std::filesystem::path& path, Read read) {
   Message message;
   parse_message(support::map_file(path), message);
   try {
-    return read(message, std::filesystem::absolute(path).parent_path());
+    return read(message);
   } catch (const FormatError& error) {
     support::fail<FormatError>("{}: {}", path.native(), error.what());
   }
@@ -50,9 +50,9 @@ std::vector<Tensor> evaluate_model(const onnx::Model& model, const std::vector<T
 
 TensorProgram load_onnx(const std::filesystem::path& path, const LoadOnnxOptions& options) {
   detail::require_outside_jit("load_onnx");
-  return read_message<proto::Model>(path, [&](proto::Model& file, const std::filesystem::path& folder) {
+  return read_message<proto::Model>(path, [&](proto::Model& file) {
     if (!file.has_graph() || file.graph().output_size() == 0) throw FormatError("it holds no graph with an output");
-    const auto model = std::make_shared<const onnx::Model>(onnx::resolve(file, folder, options));
+    const auto model = std::make_shared<const onnx::Model>(onnx::resolve(file, path, options));
     return TensorProgram({.function = [model](const auto& inputs) { return evaluate_model(*model, inputs); },
                           .inputs = model->inputs,
                           .outputs = model->outputs,
@@ -62,8 +62,8 @@ TensorProgram load_onnx(const std::filesystem::path& path, const LoadOnnxOptions
 }
 
 Tensor load_onnx_tensor(const std::filesystem::path& path) {
-  return read_message<proto::Tensor>(path, [](const proto::Tensor& file, const std::filesystem::path& folder) {
-    const onnx::Constant constant = onnx::decode(file, folder);
+  return read_message<proto::Tensor>(path, [&](const proto::Tensor& file) {
+    const onnx::Constant constant = onnx::decode(file, path);
     return from_bytes(constant.bytes, constant.shape, constant.dtype);
   });
 }

@@ -1,5 +1,5 @@
 // Runs a program by the most general trace that it allows. Where a trace fails, the next assumes more: tighter bounds,
-// then fixed extents, then the values of inputs that decide shapes. What fails even so runs untraced.
+// then one fixed axis after another, then the values of inputs that decide shapes. What fails even so runs untraced.
 #include "mind/program.h"
 
 #include <bit>
@@ -21,9 +21,11 @@ namespace detail {
 
 /// What traces may assume.
 struct Strategy {
-  enum Axes : uint8_t { rounded_bounds, exact_bounds, fixed, untraced } axes = rounded_bounds;
+  enum Axes : uint8_t { rounded_bounds, exact_bounds, untraced } axes = rounded_bounds;
   /// Of the axes that are symbols.
   std::map<std::string, int64_t> bounds = {};
+  /// The axes that never are.
+  std::set<std::string> fixed = {};
   /// The inputs whose bytes are part of the signature.
   std::set<size_t> specialised = {};
 };
@@ -105,7 +107,19 @@ std::optional<Strategy> specialising(Strategy strategy, const ValuesNeeded& need
   return strategy.specialised.size() > before ? std::optional(strategy) : std::nullopt;
 }
 
-Strategy assuming_more(Strategy strategy, const Extents& extents) {
+/// The symbol that is furthest from the front of an input, where a batch is.
+std::string innermost_symbol(const Strategy& strategy, const std::vector<TensorSpec>& inputs) {
+  std::pair<size_t, std::string> innermost;
+  for (const TensorSpec& input : inputs) {
+    for (size_t axis = 0; axis < input.shape.size(); ++axis) {
+      const std::string& name = input.shape[axis].name;
+      if (strategy.bounds.contains(name)) innermost = std::max(innermost, {axis, name});
+    }
+  }
+  return innermost.second;
+}
+
+Strategy assuming_more(Strategy strategy, const Extents& extents, const std::vector<TensorSpec>& inputs) {
   if (strategy.bounds.empty()) {
     strategy.axes = Strategy::untraced;
   } else if (strategy.axes == Strategy::rounded_bounds) {
@@ -113,8 +127,8 @@ Strategy assuming_more(Strategy strategy, const Extents& extents) {
     strategy.axes = Strategy::exact_bounds;
     for (auto& [name, bound] : strategy.bounds) bound = std::max<int64_t>(extents.at(name).value(), 1);
   } else {
-    strategy.axes = Strategy::fixed;
-    strategy.bounds.clear();
+    strategy.axes = Strategy::rounded_bounds;
+    strategy.bounds.erase(*strategy.fixed.insert(innermost_symbol(strategy, inputs)).first);
   }
   return strategy;
 }
@@ -148,7 +162,8 @@ class TensorProgram::State {
         // Symbols are unequal wherever they might be, so only fixed extents show that the inputs are at fault.
         if (strategy.bounds.empty()) throw;
       }
-      attempt = std::make_shared<Attempt>(definition, fallback ? *fallback : assuming_more(strategy, extents));
+      attempt = std::make_shared<Attempt>(definition,
+                                          fallback ? *fallback : assuming_more(strategy, extents, definition.inputs));
     }
   }
 
@@ -159,16 +174,17 @@ class TensorProgram::State {
   std::shared_ptr<const Attempt> attempt_for(const Extents& extents) {
     const std::lock_guard lock(mutex_);
     const Strategy& strategy = attempt_->strategy();
-    if (strategy.axes >= Strategy::fixed) return attempt_;
+    if (strategy.axes == Strategy::untraced) return attempt_;
     std::map<std::string, int64_t> bounds = strategy.bounds;
     for (const auto& [name, dim] : extents) {
       const int64_t extent = dim.value(), first = first_extents_.try_emplace(name, extent).first->second;
+      if (strategy.fixed.contains(name)) continue;
       if (bounds.contains(name) ? extent <= bounds[name] : extent == first) continue;
       const auto wanted = static_cast<uint64_t>(std::max(extent, first));
       bounds[name] = static_cast<int64_t>(strategy.axes == Strategy::rounded_bounds ? std::bit_ceil(wanted) : wanted);
     }
     if (bounds == strategy.bounds) return attempt_;
-    return std::make_shared<Attempt>(definition, Strategy{strategy.axes, bounds, strategy.specialised});
+    return std::make_shared<Attempt>(definition, Strategy{strategy.axes, bounds, strategy.fixed, strategy.specialised});
   }
 
   /// Only what has worked is kept, so that a bad input doesn't slow down the calls after it.

@@ -114,6 +114,13 @@ TEST_CASE("onnx: external data comes only from within the model's folder") {
   CHECK_FAILS(from("absent"), FormatError, "'absent' is missing");
   CHECK_FAILS(from("data/inside", "8"), FormatError, "truncated");
   CHECK_FAILS(from("data/inside", "-4"), FormatError, "the offset of its external data is '-4'");
+
+  // A cache of downloads: the model and its data are links into one store.
+  CHECK(from("data/inside") == exactly({5, 6}));
+  const fs::path snapshot = outer.path() / "snapshot";
+  fs::create_directories(snapshot / "data");
+  for (const char* name : {"model.onnx", "data/inside"}) fs::create_symlink(folder / name, snapshot / name);
+  CHECK(values(load_onnx(snapshot / "model.onnx")({ones({2})})[0]) == exactly({5, 6}));
 }
 
 TEST_CASE("onnx: a file with any byte changed, or cut anywhere, runs or throws an Error") {

@@ -59,6 +59,26 @@ TEST_CASE("a program's bound stays within a table, and a call beyond that harms 
   CHECK(traces == 0);
 }
 
+TEST_CASE("a program's batch stays a symbol where its length cannot be one") {
+  int traces = 0;
+  const auto last_column = [&](const std::vector<Tensor>& inputs) {
+    ++traces;
+    return std::vector{inputs[0].unbind(1).back()};
+  };
+  const TensorProgram program(
+      {.function = last_column, .inputs = {{"x", f32, {"batch", "length"}}}, .outputs = {{"y"}}});
+  const auto check = [&](int batch, int length) {
+    CHECK(values(program({arange(length, f32).expand({batch, length})})[0]) == values(full({batch}, length - 1)));
+  };
+  check(2, 3);
+  check(8, 5);
+  traces = 0;
+  for (const int batch : {3, 7, 1}) check(batch, 5);
+  CHECK(traces == 0);
+  for (const int batch : {4, 6}) check(batch, 9);
+  CHECK(traces == 1);
+}
+
 TEST_CASE("a program runs for inference, and its forward pass in the caller's modes") {
   const nn::Dropout dropout(0.5);
   const Tensor w = param(ones({64}));
