@@ -158,6 +158,14 @@ TEST_CASE("many threads share a scatter, and each place gets its updates in orde
   }
 }
 
+TEST_CASE("a scatter into one element takes it from whichever thread has it") {
+  const Runtime runtime(interpreted());
+  for (const int length : {2, 33, 700}) {
+    const Tensor mask = (arange(length) == length - 1).realize();
+    check_on_model(Case::of({nonzero(mask)}), nvidia_target(90));
+  }
+}
+
 TEST_CASE("a large product on a matrix unit leaves a heavy epilogue to another kernel, and keeps only 16-bit values") {
   const Runtime runtime(interpreted());
   const Tensor x = param(zeros({1024, 16}, bf16).realize()), weight = param(zeros({16, 1024}, bf16).realize());

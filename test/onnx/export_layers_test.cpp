@@ -63,6 +63,7 @@ TEST_CASE("export: activations") {
 }
 
 TEST_CASE("export: products and convolutions") {
+  const Runtime runtime(checks::interpreter());  // for the weights that are made here
   const Shape images{"n", 4, 6, 7};
   check_layers({
       {"linear", {"n", 5}, [](X x) { return linear(x, weight({3, 5}), weight({3})); }, "Gemm"},

@@ -42,6 +42,14 @@ BACKEND_TEST("scatter: bad indices and shapes throw") {
   CHECK(masked_select(x, x > 0).to_vector<float>().empty());
 }
 
+BACKEND_TEST("nonzero and masked_select find a single element anywhere") {
+  for (const int position : {0, 1, 40}) {
+    const Tensor x = arange(41).realize();
+    CHECK(values(nonzero(x == position)) == exactly({1.0 * position}));
+    CHECK(values(masked_select(x * 2, x == position)) == exactly({2.0 * position}));
+  }
+}
+
 BACKEND_TEST("take: every index is out of range for a dynamic axis that turns out empty") {
   const auto first_of_rest =
       jit([](const Tensor& x) { return take(x.slice(0, 1, x.size(0)).transpose(0, 1), tensor({0}), 1); },

@@ -85,14 +85,15 @@ UOps join_threads(const UOp& combiner, const UOps& values, const UOp& position, 
   return exchange_tree(combiner, values, team, position, boolean(true));
 }
 
-/// What all threads compute alike, one of them stores.
+/// What all threads compute alike, one of them stores. A scatter into one element has one address too, but its mask
+/// picks the thread.
 UOp store_once(const UOp& kernel, const UOp& thread) {
-  const auto differs = [&](const UOp& address) {
+  const auto differs = [&](const UOp& value) {
     const auto is_own = [](const UOp& node) { return !node.is(Op::Shuffle) && !node.is(Op::Stage); };
-    return std::ranges::count(topological_order(address, is_own), thread) > 0;
+    return std::ranges::count(topological_order(value, is_own), thread) > 0;
   };
   return transform(kernel, [&](const UOp& node, UOps sources) {
-    if (node.is(Op::Store) && storage_of(node[0]).is(Op::Buffer) && !differs(node[1])) {
+    if (node.is(Op::Store) && storage_of(node[0]).is(Op::Buffer) && !differs(tuple({node[1], node[3]}))) {
       sources.back() = sources.back() & (thread < 1);
     }
     return node.with(std::move(sources));
