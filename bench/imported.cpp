@@ -15,9 +15,8 @@ Workload imported(const std::filesystem::path& file, const std::vector<int64_t>&
   TensorProgram program = load_onnx(file);
   std::map<std::string, int64_t> given;
   Tensors operands;
-  Workload workload = {.inputs = {{"path", from_bytes(std::as_bytes(std::span(file.native())), {-1}, u8)}},
-                       .call = {},
-                       .results = {}};
+  Workload workload = {
+      .inputs = {{"path", from_bytes(std::as_bytes(std::span(file.native())), {-1}, u8)}}, .call = {}, .results = {}};
   for (const TensorSpec& spec : program.inputs()) {
     std::vector<int64_t> shape;
     for (const AxisSpec& axis : spec.shape) {

@@ -11,6 +11,9 @@ struct ConvOptions {
   int groups = 1;
   /// [filters], or undefined.
   Tensor bias = {};
+  /// Permits Winograd's algorithm, which rounds otherwise, for f32 filters of 3 x 3 with no stride, dilation or groups.
+  /// It repays for 128 channels or more, in a traced function whose weights stay as they are.
+  bool winograd = false;
 };
 // The weight is [filters, channels / groups, kernel...].
 [[nodiscard]] Tensor conv1d(const Tensor& x, const Tensor& weight, const ConvOptions& options = {});

@@ -16,6 +16,7 @@ class Frame {
   std::vector<Value> run(const Graph& graph, const std::vector<Value>& inputs);
 
   const Value& value(Id id) const;
+  bool is_initializer(Id id) const { return id != absent && model_.origins[id].initializer.is_tensor(); }
   /// Null for an input or an initializer.
   const Node* producer(Id id) const;
 

@@ -2,12 +2,15 @@
 
 #include <algorithm>
 
+#include "mind/grad.h"
 #include "onnx/frame.h"
 #include "onnx/types.h"
 
 namespace mind::onnx {
 
 const Value& Call::value(int input) const { return frame_->value(id_of(input)); }
+
+bool Call::is_fixed(int input) const { return frame_->is_initializer(id_of(input)) && !is_param((*this)[input]); }
 
 Tensor Call::operator[](int input) const {
   if (!has(input)) refuse("it lacks input {}", input);

@@ -29,6 +29,9 @@ class Call {
   bool has(int input) const { return !value(input).is_nothing(); }
   bool wants(int output) const { return output < output_count() && node_->outputs[output] != absent; }
 
+  /// Whether it is an initializer that is not being trained.
+  bool is_fixed(int input) const;
+
   const Value& value(int input) const;
   Tensor operator[](int input) const;
   /// Undefined if it is absent.

@@ -51,6 +51,7 @@ std::optional<int> axis_in_result(const UOp& node, const UOp& source, int axis) 
 std::optional<int> preferred_axis(const UOp& node, const UOpMap<int>& preferred, const Target& target) {
   if (node.is(Op::Contract)) {
     if (const std::optional<int> windows = windowed_operand(node, target)) return node.rank() - 1 - *windows;
+    if (is_winograd_product(node)) return node.rank() - 1;
   }
   for (const UOp& source : data_sources(node)) {
     const auto found = preferred.find(source);

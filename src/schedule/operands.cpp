@@ -37,19 +37,24 @@ bool overlaps(const UOp& windows) {
   return windows.is(Op::Window) && (windows.as<Sliding>().size > 1 || overlaps(windows[0]));
 }
 
+bool is_stored_weight(const UOp& operand, const std::vector<int>& weights) {
+  const UOp& source = below(operand, {Op::Reshape, Op::Permute, Op::Slice, Op::Cast});
+  return source.is(Op::Input) && is_float(source.dtype()) && std::ranges::binary_search(weights, slot_of(source)) &&
+         elements_of(operand).is(Op::Const);
+}
+
 /// The operand that is a weight, if the other is not, and uses it often enough.
 std::optional<int> weight_operand(const UOp& product, const std::vector<int>& weights, const Target& target) {
   const auto is_weight = [&](const UOp& operand) {
-    const UOp& source = below(below(operand, {Op::Expand}), {Op::Reshape, Op::Permute, Op::Slice, Op::Cast});
-    return source.is(Op::Input) && is_float(source.dtype()) && std::ranges::binary_search(weights, slot_of(source)) &&
-           elements_of(below(operand, {Op::Expand})).is(Op::Const);
+    const UOp &matrix = below(operand, {Op::Expand}), &made = below(matrix, {Op::Reshape, Op::Permute});
+    return is_stored_weight(made.is(Op::Contract) && is_winograd_product(product) ? made[1] : matrix, weights);
   };
   if (is_weight(product[0]) == is_weight(product[1])) return std::nullopt;
   const int operand = is_weight(product[0]) ? 0 : 1;
   const double multiplies = size_estimate(product) * static_cast<double>(product[0].shape().back().bounds().max);
   const UOp& matrix = below(product[operand], {Op::Expand});
   const bool whole = std::equal(matrix.shape().end() - 2, matrix.shape().end(), product[operand].shape().end() - 2);
-  const bool repays = multiplies >= fewest_rows_to_pack_for * size_estimate(matrix);
+  const bool repays = is_winograd_product(product) || multiplies >= fewest_rows_to_pack_for * size_estimate(matrix);
   return whole && repays && fills_a_vector(product, operand, target) ? std::optional(operand) : std::nullopt;
 }
 
@@ -90,6 +95,12 @@ bool can_pack(const UOp& graph, const std::vector<int>& weights, const Target& t
 
 }  // namespace
 
+bool is_winograd_product(const UOp& product) {
+  const UOp& filters = below(product[1], {Op::Expand, Op::Reshape, Op::Permute, Op::Slice, Op::Pad});
+  return below(product[0], {Op::Reshape}).is(Op::Concat) && filters.is(Op::Contract) &&
+         equals(filters[0].shape().back(), 9);
+}
+
 const UOp& windows_of(const UOp& operand) { return below(operand, {Op::Reshape, Op::Permute, Op::Pad}); }
 
 const UOp& first_window(const UOp& windows) { return windows[0].is(Op::Window) ? first_window(windows[0]) : windows; }
@@ -111,9 +122,12 @@ Packing pack_weights(const UOp& graph, std::vector<int> weights, const Target& t
   if (target.has_matrix_unit()) return {graph, tiled_weights(graph, std::move(weights))};
   Packing packing{graph, {}};
   std::ranges::sort(weights);
-  if (!can_pack(graph, weights, target)) return packing;
+  const bool packs_all = can_pack(graph, weights, target);
+  if (!packs_all && (weights.empty() || !graph.contains(Op::Await))) return packing;
   packing.graph = transform(graph, [&](const UOp& node, UOps sources) {
-    const auto operand = node.is(Op::Contract) ? weight_operand(node, weights, target) : std::nullopt;
+    // Transforming filters in each run would cost more than Winograd's algorithm saves.
+    const bool packs = node.is(Op::Contract) && (packs_all || is_winograd_product(node));
+    const auto operand = packs ? weight_operand(node, weights, target) : std::nullopt;
     if (operand) sources[*operand] = from_panels(node, *operand, target, packing.panels);
     return node.with(std::move(sources));
   });

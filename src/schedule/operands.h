@@ -13,6 +13,9 @@ const uop::UOp& windows_of(const uop::UOp& operand);
 const uop::UOp& first_window(const uop::UOp& windows);
 uop::UOp positions_of(const uop::UOp& windows);
 
+/// Whether it multiplies stacked tiles by filters that are transformed from nine taps.
+bool is_winograd_product(const uop::UOp& product);
+
 struct Packing {
   uop::UOp graph;
   /// The nodes that hold weights, cut into the panels that a product reads.

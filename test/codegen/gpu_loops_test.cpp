@@ -158,6 +158,13 @@ TEST_CASE("many threads share a scatter, and each place gets its updates in orde
   }
 }
 
+TEST_CASE("a Winograd convolution has the interpreter's bits") {
+  const Runtime runtime(interpreted());
+  Random random(0);
+  const Tensor x = random_tensor(random, {2, 6, 5, 4}, f32), weight = random_tensor(random, {7, 6, 3, 3}, f32);
+  check_on_model(Case::of({conv2d(x, weight, {.padding = 1, .winograd = true})}), nvidia_target(90));
+}
+
 TEST_CASE("a scatter into one element takes it from whichever thread has it") {
   const Runtime runtime(interpreted());
   for (const int length : {2, 33, 700}) {

@@ -143,6 +143,14 @@ TEST_CASE("onnx: a spelled-out layer norm has the bits and the gradient of the l
   CHECK(values(grad(sum(imported * weights), x)) == values(grad(sum(written * weights), x)));
 }
 
+TEST_CASE("onnx: a wide convolution takes Winograd's algorithm, unless it is being trained") {
+  const Tensor x = sample_f32({1, 128, 4, 4}, 1), w = sample_f32({128, 128, 3, 3}, 2);
+  Graph graph;
+  graph.input("x", {1, 128, 4, 4}).constant("w", w).node("Conv", {"x", "w"}, {"y"}).output("y");
+  CHECK(values(graph.load()({x})[0]) == values(conv2d(x, w, {.winograd = true})));
+  CHECK(values(graph.load(21, {.trainable = true})({x})[0]) == values(conv2d(x, w)));
+}
+
 Graph linear_model() {
   Graph graph;
   graph.input("x", {"batch", 2}).constant("w", tensor({{1.0}, {2.0}})).constant("half", tensor(0.5));

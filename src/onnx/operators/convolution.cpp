@@ -15,6 +15,15 @@ namespace {
 
 int groups_of(const Call& call) { return static_cast<int>(size_attribute(call, "group", 1)); }
 
+/// With fewer channels the transforms cost more than they save. Larger filters mostly meet small images, where the time
+/// goes into reading them, and the transform makes them larger still.
+bool repays_winograd(const Call& call, const Tensor& weight) {
+  constexpr int64_t fewest_channels = 128, most_pairs = int64_t{256} * 512;
+  if (call.node().type != "Conv" || !call.is_fixed(1)) return false;
+  const int64_t filters = weight.size(0).value(), channels = weight.size(1).value();
+  return std::min(filters, channels) >= fewest_channels && filters * channels <= most_pairs;
+}
+
 /// Sets the padding so that the result has the extents that `output_shape` or `auto_pad` asks for, if one does.
 void fit_transposed(const Call& call, const Tensor& x, const std::vector<int64_t>& extra, Windows& windows) {
   const std::string rule = padding_rule(call);
@@ -76,7 +85,8 @@ Tensor convolved(const Call& call, const Tensor& x, const Tensor& weight, const 
     windows.after[axis] -= both[axis];
   }
   const auto function = std::array{conv1d, conv2d, conv3d}[windows.count() - 1];
-  return function(windows.padded(x, 0), weight, {windows.strides, both, windows.dilations, groups_of(call), bias});
+  return function(windows.padded(x, 0), weight,
+                  {windows.strides, both, windows.dilations, groups_of(call), bias, repays_winograd(call, weight)});
 }
 
 Operators convolution_operators() { return convolution_table; }

@@ -6,7 +6,9 @@
 #include "tensor/composite.h"
 #include "tensor/layers/weights.h"
 #include "tensor/layers/windows.h"
+#include "tensor/layers/winograd.h"
 #include "tensor/promotion.h"
+#include "tensor/trace.h"
 #include "uop/loops.h"
 #include "uop/simplify.h"
 
@@ -206,6 +208,14 @@ struct Operands {
   UOp given, weight, x;
 };
 
+/// Not with TF32, as a matrix unit gains more.
+bool suits_winograd(const UOp& x, const Geometry& geometry) {
+  const auto is_plain = [](const Slide& slide) { return slide.size == 3 && slide.stride == 1 && slide.dilation == 1; };
+  if (geometry.factors != f32 || geometry.groups != 1 || geometry.slides.size() != 2) return false;
+  if (*current_context().config().tf32 && accelerator_of(*define("conv2d", x)->device) != nullptr) return false;
+  return std::ranges::all_of(geometry.slides, is_plain);
+}
+
 Tensor convolution(const Operands& operands, const ConvOptions& options) {
   const auto& [operation, given, weight, x] = operands;
   const Geometry geometry = operands.geometry(options);
@@ -214,7 +224,11 @@ Tensor convolution(const Operands& operands, const ConvOptions& options) {
                      operation, shape_text(given), shape_text(weight), options.groups);
   }
   check_windows(operation, x.shape(), geometry.slides);
-  return operands.finish(convolve(x, weight, geometry), options.bias);
+  const UOp y =
+      options.winograd && suits_winograd(x, geometry)
+          ? convolution_kind(winograd_convolution(x, weight, geometry.slides), {x, weight}, geometry.attributes())
+          : convolve(x, weight, geometry);
+  return operands.finish(y, options.bias);
 }
 
 /// How long an axis was, if `slide` made `positions` of it.
