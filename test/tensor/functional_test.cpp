@@ -48,8 +48,16 @@ TEST_CASE("functional: a layer with its weights is one kernel") {
     CHECK(kernels_for(rms_norm(x, {.weight = scale})) == 1);
     CHECK(kernels_for(relu(linear(x, sample_f32({24, shape[-1]}, 4), sample_f32({24}, 5)))) == 1);
   }
-  const Tensor images = sample_f32({2, 4, 8, 8}, 1), each = sample_f32({4}, 2);
-  CHECK(kernels_for(relu(conv2d(images, sample_f32({4, 4, 3, 3}, 3), {.padding = 1, .bias = each}))) == 1);
+  const Tensor images = sample_f32({2, 4, 8, 8}, 1);
+  for (const int filters : {1, 4, 16}) {
+    CAPTURE(filters);
+    const Tensor weight = sample_f32({filters, 4, 3, 3}, 3), each = sample_f32({filters}, 2);
+    CHECK(kernels_for(relu(conv2d(images, weight, {.bias = each}))) == 1);
+    // A CPU first copies a padded image if the filters fill half of its vectors, whose width differs between machines.
+    const auto bare = kernels_for(conv2d(images, weight, {.padding = 1}));
+    CHECK(bare <= (filters == 1 ? 1 : 2));
+    CHECK(kernels_for(relu(conv2d(images, weight, {.padding = 1, .bias = each}))) == bare);
+  }
   CHECK(kernels_for(adaptive_avg_pool2d(images, 1)) == 1);
 }
 
