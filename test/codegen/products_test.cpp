@@ -4,6 +4,8 @@
 #include "codegen/model.h"
 #include "property/case.h"
 #include "support/format.h"
+#include "uop/loops.h"
+#include "uop/rewrite.h"
 
 namespace mind::property {
 namespace {
@@ -93,6 +95,27 @@ TEST_CASE("products: any processor's tiles give the interpreter's bits here") {
           return codegen::optimize(kernel, seed % 8 < 4 ? host : other);
         }));
   });
+}
+
+TEST_CASE("products: the heads of a batch are merged without a division at each step of the sum") {
+  const Runtime runtime(interpreted());
+  Random random(1);
+  const Tensor heads = ordinary(random, {3, 12, 8, 32});
+  const Case test = Case::of({matmul(heads.transpose(1, 2).reshape({3, 8, 384}), ordinary(random, {384, 32}))});
+  int sums = 0;
+  check_on_model(test, uop::Target(), [&](const uop::UOp& kernel, const uop::Target& target) {
+    codegen::Transformer transformer = codegen::optimize(kernel, target);
+    for (const uop::UOp& loop : find_all(transformer.kernel(), uop::Op::Loop)) {
+      if (axis_of(loop).role != uop::Role::product) continue;
+      ++sums;
+      const uop::UOps nodes = topological_order(loop[2], [](const uop::UOp& at) { return !at.is(uop::Op::Stage); });
+      CHECK(std::ranges::none_of(nodes, [&](const uop::UOp& node) {
+        return (node.is(uop::Op::FloorDiv) || node.is(uop::Op::Mod)) && depends_on(node, loop[0]);
+      }));
+    }
+    return transformer;
+  });
+  CHECK(sums > 0);
 }
 
 }  // namespace

@@ -84,9 +84,15 @@ std::vector<int64_t> CpuProduct::periods(const Side& side, int axis) const {
 
 Rows CpuProduct::classify_rows() const {
   const UOp value = factor(rows);
+  // No table of offsets can replace a division that moves with both, which each row would repeat at each step of K.
+  const auto is_tangled = [&](const UOp& division) {
+    return depth >= 0 && rows.block >= 0 && division.axes()[depth] && division.axes()[rows.block];
+  };
   // A window's elements lie near each other, however its indices jump.
-  if (is_plain_load(value) && (size.depth <= short_depth || !periods(rows, depth).empty() ||
-                               std::abs(stride_of(value, transformer.range(depth))) <= longest_stride)) {
+  const bool is_near =
+      !periods(rows, depth).empty() || std::abs(stride_of(value, transformer.range(depth))) <= longest_stride;
+  if (is_plain_load(value) &&
+      (size.depth <= short_depth || (is_near && std::ranges::none_of(find_divisions(value), is_tangled)))) {
     return Rows::in_place;
   }
   return load_cost(rows, depth) <= load_cost(rows, rows.block) ? Rows::along_depth : Rows::across_depth;
