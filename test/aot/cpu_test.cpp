@@ -25,6 +25,16 @@ TensorProgram demo_network() {
   return {classify, {{"images", u8, {"batch", 1, 28, 28}}}};
 }
 
+TEST_CASE("tf32, which no CPU has, leaves a build the bits of jit") {
+  if (!has_programs({"cc"})) return;
+  const Runtime runtime({.device = "cpu", .tf32 = true});
+  const Tensor weight = sample_f32({4, 4, 3, 3}, 1).realize();
+  const auto convolve = [weight](const Tensor& x) { return conv2d(x, weight, {.padding = 1, .winograd = true}); };
+  const Build build(TensorProgram(convolve, {{"x", f32, {1, 4, 6, 6}}}));
+  build.compile(strictly("cc"));
+  build.check_against_jit({sample_f32({1, 4, 6, 6}, 2)});
+}
+
 TEST_CASE("the demo's network is a static program under 1 MB, which needs no PATH, no home and no heap") {
   namespace fs = std::filesystem;
   if (!has_programs({"cmake", "nm"})) return;

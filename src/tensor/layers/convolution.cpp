@@ -209,10 +209,11 @@ struct Operands {
 };
 
 /// Not with TF32, as a matrix unit gains more.
-bool suits_winograd(const UOp& x, const Geometry& geometry) {
+bool suits_winograd(const UOp& given, const Geometry& geometry) {
   const auto is_plain = [](const Slide& slide) { return slide.size == 3 && slide.stride == 1 && slide.dilation == 1; };
   if (geometry.factors != f32 || geometry.groups != 1 || geometry.slides.size() != 2) return false;
-  if (*current_context().config().tf32 && accelerator_of(*define("conv2d", x)->device) != nullptr) return false;
+  const Target* target = accelerator_of(device_of(given));
+  if (target != nullptr && current_context().narrowed(*target).allows_tf32) return false;
   return std::ranges::all_of(geometry.slides, is_plain);
 }
 
@@ -225,7 +226,7 @@ Tensor convolution(const Operands& operands, const ConvOptions& options) {
   }
   check_windows(operation, x.shape(), geometry.slides);
   const UOp y =
-      options.winograd && suits_winograd(x, geometry)
+      options.winograd && suits_winograd(given, geometry)
           ? convolution_kind(winograd_convolution(x, weight, geometry.slides), {x, weight}, geometry.attributes())
           : convolve(x, weight, geometry);
   return operands.finish(y, options.bias);
