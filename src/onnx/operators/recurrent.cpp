@@ -8,6 +8,7 @@
 #include "mind/movement.h"
 #include "onnx/operators/common.h"
 #include "onnx/operators/tables.h"
+#include "support/environment.h"
 #include "support/source.h"
 
 namespace mind::onnx {
@@ -50,9 +51,8 @@ std::vector<Activation> activations_of(const Call& call, const std::vector<std::
   std::vector<Activation> all;
   while (all.size() < first + defaults.size()) {
     const std::string& name = names.at(all.size());
-    const auto found = std::ranges::find_if(known_activations, [&](const Activation& known) {
-      return std::ranges::equal(known.name, name, [](char a, char b) { return (a | ' ') == (b | ' '); });  // any case
-    });
+    const auto lower_name = [](const Activation& known) { return support::lowercase(known.name); };
+    const auto found = std::ranges::find(known_activations, support::lowercase(name), lower_name);
     if (found == known_activations.end()) call.refuse("{} is no activation", support::quote(name));
     take_next(alphas, all.emplace_back(*found).alpha);
     take_next(betas, all.back().beta);

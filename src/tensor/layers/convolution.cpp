@@ -25,13 +25,7 @@ struct Geometry {
   DType factors;
   std::vector<Slide> slides;
 
-  std::vector<int64_t> attributes() const {
-    std::vector<int64_t> all{groups, static_cast<int64_t>(factors)};
-    for (const auto& [size, stride, padding, dilation, overhang] : slides) {
-      all.insert(all.end(), {size, stride, padding, dilation, overhang});
-    }
-    return all;
-  }
+  std::vector<int64_t> attributes() const { return window_attributes(groups, static_cast<int64_t>(factors), slides); }
 
   /// For the gradients of the Composite.
   static Geometry of(const UOp& composite) {

@@ -71,21 +71,12 @@ std::vector<Slide> checked_slides(const char* operation, const UOp& x, size_t sp
   return slides;
 }
 
-/// Laid out as a convolution's, after its first two.
-std::vector<int64_t> attributes_of(const std::vector<Slide>& slides, bool counts_padding) {
-  std::vector<int64_t> all{counts_padding ? 1 : 0, 0};
-  for (const auto& [size, stride, padding, dilation, overhang] : slides) {
-    all.insert(all.end(), {size, stride, padding, dilation, overhang});
-  }
-  return all;
-}
-
 Tensor max_pool(const char* operation, size_t spatial, const Tensor& tensor, const Axes& kernel,
                 const PoolOptions& options) {
   const UOp given = graph_of(tensor), x = cast(given, widened(given.dtype()));
   const std::vector<Slide> slides = checked_slides(operation, x, spatial, kernel, options);
   const UOp maxima = window_maxima(windows(x, slides, least(x.dtype())), x.rank());
-  return result(operation, cast(named("max_pool", maxima, {x}, attributes_of(slides, false)), given.dtype()));
+  return result(operation, cast(named("max_pool", maxima, {x}, window_attributes(0, 0, slides)), given.dtype()));
 }
 
 /// How many elements each of `positions` windows covers, of an axis of `extent` and perhaps its padding.
@@ -108,8 +99,8 @@ Tensor avg_pool(const char* operation, size_t spatial, const Tensor& tensor, con
     counts.push_back(covered(slide, x.shape()[axis], view.shape()[axis], options.count_include_pad));
     ++axis;
   }
-  const UOp means =
-      named("avg_pool", window_means(view, counts), {x}, attributes_of(slides, options.count_include_pad));
+  const UOp means = named("avg_pool", window_means(view, counts), {x},
+                          window_attributes(options.count_include_pad ? 1 : 0, 0, slides));
   return result(operation, cast(means, given.dtype()));
 }
 

@@ -11,6 +11,14 @@ namespace mind::detail {
 
 using namespace uop;
 
+std::vector<int64_t> window_attributes(int64_t first, int64_t second, const std::vector<Slide>& slides) {
+  std::vector<int64_t> all{first, second};
+  for (const auto& [size, stride, padding, dilation, overhang] : slides) {
+    all.insert(all.end(), {size, stride, padding, dilation, overhang});
+  }
+  return all;
+}
+
 std::vector<int64_t> per_axis(const char* operation, const char* option, const Axes& given, size_t count, int least) {
   std::vector<int64_t> values(given.begin(), given.end());
   if (values.size() == 1) values.resize(count, values[0]);

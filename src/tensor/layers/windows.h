@@ -14,6 +14,9 @@ struct Slide {
   int64_t span() const { return (size - 1) * dilation + 1; }
 };
 
+/// Of a convolution's or a pool's Composite: two numbers of its own, and then the fields of each slide.
+std::vector<int64_t> window_attributes(int64_t first, int64_t second, const std::vector<Slide>& slides);
+
 /// One number for all of `count` axes, or one for each. None may be below `least`.
 std::vector<int64_t> per_axis(const char* operation, const char* option, const Axes& given, size_t count, int least);
 
