@@ -1,4 +1,5 @@
 // Builds for a CPU give the bits of `jit`, under any compiler.
+#include "../../examples/network.h"
 #include "aot/build.h"
 #include "device/cpu/hardware.h"
 #include "device/modules.h"
@@ -9,21 +10,6 @@ namespace checks {
 namespace {
 
 using namespace mind;
-
-/// As examples/fashion_mnist.cpp has it.
-TensorProgram demo_network() {
-  Tensors weights;
-  for (const Shape& shape :
-       {Shape{16, 1, 3, 3}, {16, 1, 1}, {32, 16, 3, 3}, {32, 1, 1}, {1568, 128}, {128}, {128, 10}, {10}}) {
-    weights.push_back(param(sample_f32(shape, weights.size()) / 8));
-  }
-  const auto classify = [weights](const Tensor& images) {
-    Tensor x = (images.cast(f32) / 255 - 0.286) / 0.353;
-    for (const size_t i : {0, 2}) x = max_pool2d(relu(conv2d(x, weights[i], {.padding = 1}) + weights[i + 1]), 2);
-    return matmul(relu(matmul(x.reshape({x.size(0), -1}), weights[4]) + weights[5]), weights[6]) + weights[7];
-  };
-  return {classify, {{"images", u8, {"batch", 1, 28, 28}}}};
-}
 
 TEST_CASE("tf32, which no CPU has, leaves a build the bits of jit") {
   if (!has_programs({"cc"})) return;
@@ -38,7 +24,7 @@ TEST_CASE("tf32, which no CPU has, leaves a build the bits of jit") {
 TEST_CASE("the demo's network is a static program under 1 MB, which needs no PATH, no home and no heap") {
   namespace fs = std::filesystem;
   if (!has_programs({"cmake", "nm"})) return;
-  Build build(demo_network(), {.name = "fashion", .bounds = {{"batch", 128}}});
+  Build build(Network().program(), {.name = "fashion", .bounds = {{"batch", 128}}});
   build.compile_with_cmake({"-DCMAKE_EXE_LINKER_FLAGS=-static"});
   CHECK(fs::file_size(build.example()) < 1'000'000);
   const auto needs = [](const fs::path& file) {

@@ -1,6 +1,7 @@
 // What PyTorch's fixtures cannot show of the functional layers: errors, kernels, modes, symbols and second derivatives.
 #include <functional>
 
+#include "device/cpu/hardware.h"
 #include "tensor/checks.h"
 
 using namespace mind;
@@ -54,9 +55,8 @@ TEST_CASE("functional: a layer with its weights is one kernel") {
     const Tensor weight = sample_f32({filters, 4, 3, 3}, 3), each = sample_f32({filters}, 2);
     CHECK(kernels_for(relu(conv2d(images, weight, {.bias = each}))) == 1);
     // A CPU first copies a padded image if the filters fill half of its vectors, whose width differs between machines.
-    const auto bare = kernels_for(conv2d(images, weight, {.padding = 1}));
-    CHECK(bare <= (filters == 1 ? 1 : 2));
-    CHECK(kernels_for(relu(conv2d(images, weight, {.padding = 1, .bias = each}))) == bare);
+    const bool copies = images.device() == "cpu" && 2 * filters >= device::cpu::host_target().vector_bytes / 4;
+    CHECK(kernels_for(relu(conv2d(images, weight, {.padding = 1, .bias = each}))) == (copies ? 2 : 1));
   }
   CHECK(kernels_for(adaptive_avg_pool2d(images, 1)) == 1);
 }
