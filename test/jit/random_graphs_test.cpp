@@ -30,8 +30,9 @@ void check_against_interpreter(uint64_t seed, const std::function<Program()>& wr
     std::ranges::transform(outputs, std::back_inserter(expected), elements_of);
   }
   const Runtime runtime(compiled(seed));
-  const auto [outputs, listing] = write();
-  INFO(listing);
+  const Program program = write();
+  const Tensors& outputs = program.outputs;
+  INFO(program.listing);
   realize(outputs);
   for (size_t output = 0; output < outputs.size(); ++output) {
     CAPTURE(output);
@@ -115,6 +116,12 @@ void check_rows(Random& random, std::vector<int64_t> shape, const std::function<
 TEST_CASE("random graphs equal the interpreter") {
   for_each_seed(seeds(60), [](uint64_t seed) {
     check_against_interpreter(seed, [=] { return random_program(seed, {}, 150'000, steps()); });
+  });
+}
+
+TEST_CASE("random graphs with gradients equal the interpreter") {
+  for_each_seed(seeds(10), [](uint64_t seed) {
+    check_against_interpreter(seed, [=] { return random_program_with_gradients(seed, 60'000, steps()); });
   });
 }
 

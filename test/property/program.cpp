@@ -33,12 +33,12 @@ bool is_symbolic(const Shape& shape) { return std::ranges::any_of(shape, &Dim::i
 /// Each step makes a value from `x` and whatever else it likes. One that doesn't suit `x` throws, and is passed over.
 class Writer {
  public:
-  Writer(uint64_t seed, const Tensors& arguments, int64_t most_elements, Steps steps)
+  Writer(uint64_t seed, const Tensors& arguments, int64_t most_elements, Steps steps, bool differentiates = false)
       : portable_(steps == Steps::portable),
         random_(seed),
         most_(random_.one_in(3) ? most_elements : most_elements / 30),
         edge_odds_(random_.pick({0, 0, 0, 300, 5})),
-        differentiates_(random_.one_in(4)) {
+        differentiates_(random_.one_in(4) || differentiates) {
     for (const Tensor& argument : arguments) {
       add("argument", argument);
       std::ranges::copy_if(argument.shape(), std::back_inserter(symbols_), &Dim::is_symbolic);
@@ -50,9 +50,10 @@ class Writer {
     for (int steps = small(random_.one_in(8) ? 30 : 9); steps > 0;) steps -= attempt() ? 1 : 0;
     Tensors outputs{results_.back()};
     while (random_.one_in(2)) outputs.push_back(random_.pick(results_));
-    std::ranges::copy(gradients(outputs[0]), std::back_inserter(outputs));
+    const Tensors derivatives = gradients(outputs[0]);
+    outputs.insert(outputs.end(), derivatives.begin(), derivatives.end());
     listing_ << "return " << support::join(outputs, ", ", [&](const Tensor& x) { return name_of(x); });
-    return {outputs, listing_.str()};
+    return {outputs, listing_.str(), derivatives.size()};
   }
 
  private:
@@ -350,6 +351,13 @@ class Writer {
 
 Program random_program(uint64_t seed, const Tensors& arguments, int64_t most_elements, Steps steps) {
   return Writer(seed, arguments, most_elements, steps).write();
+}
+
+Program random_program_with_gradients(uint64_t seed, int64_t most_elements, Steps steps) {
+  for (Random seeds(seed);;) {
+    Program program = Writer(seeds.next(), {}, most_elements, steps, true).write();
+    if (program.gradient_count > 0) return program;
+  }
 }
 
 Tensor coarse(const Tensor& x) { return x.dtype() == f32 ? x.cast(bf16).cast(f32) : x; }

@@ -16,6 +16,8 @@ struct Program {
   Tensors outputs;
   /// A line for each operation.
   std::string listing;
+  /// So many of the outputs, at their end, are gradients.
+  size_t gradient_count = 0;
 };
 
 /// `portable` ones give the same bits without f64, a fused multiply-add, exact division, or floats that are not normal.
@@ -26,6 +28,9 @@ enum class Steps : uint8_t { any, portable };
 /// extents. No value has more than `most_elements`.
 Program random_program(uint64_t seed, const Tensors& arguments = {}, int64_t most_elements = 150'000,
                        Steps steps = Steps::any);
+
+/// One that has at least one gradient.
+Program random_program_with_gradients(uint64_t seed, int64_t most_elements, Steps steps);
 
 /// Has so few bits that its product with another is exact.
 Tensor coarse(const Tensor& x);
