@@ -1,4 +1,6 @@
 // NumPy's files: an .npy is one array after a header, and an .npz is a zip archive of those.
+#include <sys/resource.h>
+
 #include <algorithm>
 #include <array>
 #include <charconv>
@@ -13,6 +15,7 @@
 #include "mind/error.h"
 #include "mind/io.h"
 #include "mind/memory.h"
+#include "support/resources.h"
 
 namespace mind {
 namespace {
@@ -148,6 +151,26 @@ Tensor read_tensor(const Source& file, const Header& header) {
   return to_tensor(array).permute(reversed);
 }
 
+uint64_t memory_of_process() {
+  uint64_t bytes = support::usable_memory_bytes();
+  for (const auto resource : {RLIMIT_AS, RLIMIT_DATA}) {
+    if (rlimit limit{}; getrlimit(resource, &limit) == 0) bytes = std::min<uint64_t>(bytes, limit.rlim_cur);
+  }
+  return bytes;
+}
+
+/// No ratio tells a decompression bomb from an array of zeros, so the limit is what there is room for.
+void check_room(const Source& file, const std::vector<ZipMember>& members) {
+  const bool stay_on_host = zeros({}).device() == "cpu";
+  uint64_t needed = 0;
+  for (const ZipMember& member : members) {
+    if (member.deflated) needed = stay_on_host ? needed + member.size : std::max(needed, member.size);
+  }
+  if (const uint64_t room = memory_of_process(); needed > room) {
+    support::fail<LimitError>("{}: it unpacks to {} bytes, and this process may use {}", file.name, needed, room);
+  }
+}
+
 std::string header_of(const char* operation, const Tensor& tensor) {
   const std::string_view code = type_codes[static_cast<size_t>(tensor.dtype())];
   if (code.empty()) {
@@ -186,9 +209,11 @@ void save_npy(const fs::path& path, const Tensor& tensor) {
 std::map<std::string, Tensor> load_npz(const fs::path& path) {
   const Source file = map_file(path);
   file.reject_pytorch_checkpoint();
+  const std::vector<ZipMember> members = read_zip(file);
+  check_room(file, members);
   std::map<std::string, std::pair<ZipMember, Header>> checked;
   std::string buffer;
-  for (const ZipMember& member : read_zip(file)) {
+  for (const ZipMember& member : members) {
     if (member.name.ends_with('/') && member.size == 0) continue;  // a folder
     const Header header = read_header(member.unpack(longest_header, buffer), member.size);
     member.verify();
@@ -205,6 +230,7 @@ std::map<std::string, Tensor> load_npz(const fs::path& path) {
 }
 
 void save_npz(const fs::path& path, const std::map<std::string, Tensor>& tensors, const NpzOptions& options) {
+  if (tensors.size() > most_members) support::fail<Error>("save_npz: an archive holds at most {} arrays", most_members);
   prepare_to_save("save_npz", tensors);
   support::AtomicFile file(path);
   ZipWriter archive(file, options.compressed);

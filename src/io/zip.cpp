@@ -19,6 +19,9 @@ constexpr uint16_t stored = 0, deflated = 8, encrypted_flag = 1, utf8_flag = 1 <
 /// In place of a number that a zip64 record holds.
 constexpr uint32_t see_zip64 = 0xffffffff;
 
+/// Deflate's own: two bits can repeat 258 bytes.
+constexpr uint64_t greatest_ratio = 1032;
+
 /// Reads a record's fields in turn.
 struct Cursor {
   const Source& source;
@@ -149,6 +152,10 @@ ZipMember read_member(const Source& file, Cursor& entry) {
   if (local.take(local_name_size) != name) member.fail("its zip header has another name");
   local.take(local_extras_size);
   member.bytes = member.range(local.offset, packed_size, "its data");
+  if (method == deflated && size / greatest_ratio > packed_size) {
+    member.fail("its {} compressed bytes can hold {} times as many, not the {} that the zip archive claims",
+                packed_size, greatest_ratio, size);
+  }
   return {name, std::move(member), method == deflated, size, checksum};
 }
 
@@ -187,9 +194,13 @@ Source ZipMember::unpack(uint64_t limit, std::string& buffer) const {
 
 std::vector<ZipMember> read_zip(const Source& file) {
   const Directory directory = find_directory(file);
+  if (directory.count > most_members) file.fail("the zip archive claims more than {} members", most_members);
   const Source entries{file.name, file.range(directory.offset, directory.size, "the zip directory"), nullptr};
   std::vector<ZipMember> members;
   for (Cursor entry{entries, 0, "the zip directory"}; entry.offset < directory.size;) {
+    if (members.size() == directory.count) {
+      file.fail("the zip directory has more members than the {} that it claims", directory.count);
+    }
     members.push_back(read_member(file, entry));
   }
   if (members.size() != directory.count) {

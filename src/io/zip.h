@@ -9,6 +9,8 @@
 
 namespace mind::io {
 
+inline constexpr size_t most_members = 1 << 24;
+
 struct ZipMember {
   std::string name;
   Source packed;

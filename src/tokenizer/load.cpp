@@ -1,15 +1,13 @@
 // Reading tokenizer.json. Each step refuses what it doesn't know, since ignoring it would give other ids.
 #include <algorithm>
-#include <cerrno>
-#include <cstring>
 #include <initializer_list>
 #include <nlohmann/json.hpp>
 #include <utility>
 
 #include "mind/error.h"
 #include "mind/tokenizer.h"
-#include "support/file.h"
 #include "support/format.h"
+#include "tokenizer/file.h"
 #include "tokenizer/parts.h"
 
 namespace mind {
@@ -22,6 +20,9 @@ using Parts = detail::TokenizerParts;
 
 /// ByteLevel's own pattern, which the file doesn't spell out.
 constexpr std::string_view gpt2_words = R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
+
+// Each step is a pass over the text. Added tokens take a hundred bytes for each of theirs, and are tried at each byte.
+constexpr size_t most_steps = 64, longest_added_token = 1 << 12, most_added_bytes = 1 << 23, most_template_ids = 1024;
 
 [[noreturn]] void unsupported(std::string_view kind, std::string_view name) {
   fail<FormatError>("the {} '{}' is unsupported", kind, name);
@@ -64,7 +65,7 @@ T choose(std::string_view kind, std::string_view name, std::initializer_list<std
   unsupported(kind, name);
 }
 
-/// Null, one step, or a Sequence that lists more under `key`. A file may nest these deeper than the stack allows.
+/// Null, one step, or a Sequence that lists more under `key`.
 std::vector<const Json*> steps(const Json& root, const std::string& key) {
   std::vector<const Json*> flat, pending;
   if (!root.is_null()) pending.push_back(&root);
@@ -78,6 +79,7 @@ std::vector<const Json*> steps(const Json& root, const std::string& key) {
     const auto& inner = field<Json::array_t>(*step, key);
     for (size_t i = inner.size(); i-- > 0;) pending.push_back(&inner[i]);
   }
+  if (flat.size() > most_steps) fail<FormatError>("it has more than {} {}", most_steps, key);
   return flat;
 }
 
@@ -176,6 +178,20 @@ void read_added_token(const Json& entry, int64_t& next_id, Parts& parts) {
   parts.tokens[id] = {spelling, token.special};
 }
 
+void read_added_tokens(const Json::array_t& entries, Parts& parts) {
+  size_t total = 0;
+  for (const Json& entry : entries) {
+    const auto& content = field<std::string>(entry, "content");
+    const bool may_grow = content.size() <= longest_added_token && field<bool>(entry, "normalized");
+    const size_t size = std::max(content.size(), may_grow ? parts.normalize(content).size() : 0);
+    if (size > longest_added_token) fail<FormatError>("an added token is longer than {} bytes", longest_added_token);
+    total += size;
+    if (total > most_added_bytes) fail<FormatError>("its added tokens have more than {} bytes", most_added_bytes);
+  }
+  int64_t next_id = std::ssize(parts.tokens);
+  for (const Json& entry : entries) read_added_token(entry, next_id, parts);
+}
+
 int64_t known_id(const Json& value, std::string_view token, const Parts& parts) {
   const int64_t id = as_id(value, token);
   if (!parts.tokens.contains(id)) fail<FormatError>("the post-processor adds the id {}, which no token has", id);
@@ -194,6 +210,9 @@ void read_template(const Json& step, Parts& parts) {
     const auto& name = field<std::string>(member(piece, "SpecialToken"), "id");
     for (const Json& id : field<Json::array_t>(member(member(step, "special_tokens"), name), "ids")) {
       (texts == 0 ? parts.prefix : parts.suffix).push_back(known_id(id, name, parts));
+    }
+    if (parts.prefix.size() + parts.suffix.size() > most_template_ids) {
+      fail<FormatError>("its template adds more than {} tokens", most_template_ids);
     }
   }
   if (texts != 1) fail<FormatError>("a template that holds the text {} times is unsupported", texts);
@@ -243,10 +262,7 @@ Parts read_parts(const Json& file) {
   read_model(member(file, "model"), parts);
   read_normalizer(member(file, "normalizer"), parts);
   read_pre_tokenizer(member(file, "pre_tokenizer"), parts);
-  if (file.contains("added_tokens")) {
-    int64_t next_id = std::ssize(parts.tokens);
-    for (const Json& entry : field<Json::array_t>(file, "added_tokens")) read_added_token(entry, next_id, parts);
-  }
+  if (file.contains("added_tokens")) read_added_tokens(field<Json::array_t>(file, "added_tokens"), parts);
   read_post_processor(member(file, "post_processor"), parts);
   check_decoder(member(file, "decoder"));
   for (const auto& [id, token] : parts.tokens) parts.vocab_size = std::max(parts.vocab_size, id + 1);
@@ -256,10 +272,8 @@ Parts read_parts(const Json& file) {
 }  // namespace
 
 Tokenizer load_tokenizer(const std::filesystem::path& path) {
-  const std::optional<std::string> text = support::read_file(path);
-  if (!text) fail<Error>("cannot read {}: {}", path.native(), std::strerror(errno));
   try {
-    return Tokenizer(std::make_shared<const Parts>(read_parts(Json::parse(*text))));
+    return Tokenizer(std::make_shared<const Parts>(read_parts(Json::parse(read_json_text(path)))));
   } catch (const Json::exception& error) {
     fail<FormatError>("{}: it is not valid JSON: {}", path.native(), error.what());
   } catch (const FormatError& error) {

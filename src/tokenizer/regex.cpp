@@ -26,6 +26,12 @@ constexpr std::string_view outside_class =
     R"(\\S|\[\^?+(?![\]:])|\{\d+(?:,\d*)?\}(?![+?])|[^\\[{(^$]|)"
     R"(\((?:\?[:=!>]|\?<[=!]|(?![?*]))|\(\?i:(?:(?!(?i:s[st]|f[fil]))['|a-zA-Z]|\[[a-zA-Z]+\])*\))";
 
+constexpr size_t longest_pattern = 1 << 14;
+
+void check_pattern_length(std::string_view pattern) {
+  if (pattern.size() > longest_pattern) fail<FormatError>("a pattern is longer than {} bytes", longest_pattern);
+}
+
 /// PCRE2's `\s` also takes U+180E, which Unicode no longer counts as a space.
 std::string translate(std::string_view construct, bool in_class) {
   const std::string spaces = R"(\t-\r\p{Z}\x85)";
@@ -51,6 +57,8 @@ class Regex::Search {
     if (!data_ || !context_) throw std::bad_alloc();
     // A sound pattern may step back over a whole run of spaces, so the limit grows with the text.
     pcre2_set_match_limit(context_.get(), std::min<uint64_t>(10'000'000 + 16 * text.size(), UINT32_MAX));
+    // In KB. The interpreter keeps a frame for each step that it may take back, and by default up to 20 GB of them.
+    pcre2_set_heap_limit(context_.get(), std::min<uint64_t>((64 << 10) + text.size(), UINT32_MAX));
   }
 
   std::optional<std::string_view> find(size_t start, uint32_t options = 0) {
@@ -84,6 +92,7 @@ Regex::Regex(std::string_view pattern, uint32_t options) {
 }
 
 Regex Regex::from_oniguruma(std::string_view pattern) {
+  check_pattern_length(pattern);
   const Regex inside(std::string(escapes).append(within_class), PCRE2_ANCHORED);
   const Regex outside(std::string(escapes).append(outside_class), PCRE2_ANCHORED);
   std::string translated = "(*LF)";
@@ -95,10 +104,13 @@ Regex Regex::from_oniguruma(std::string_view pattern) {
     in_class = in_class ? *construct != "]" : construct->starts_with('[');
     rest.remove_prefix(construct->size());
   }
-  return {translated, PCRE2_UCP};
+  return {translated, PCRE2_UCP | PCRE2_NO_AUTO_CAPTURE};
 }
 
-Regex Regex::literal(std::string_view text) { return {text, PCRE2_LITERAL}; }
+Regex Regex::literal(std::string_view text) {
+  check_pattern_length(text);
+  return {text, PCRE2_LITERAL};
+}
 
 std::vector<std::string_view> Regex::find_all(std::string_view text) const {
   std::vector<std::string_view> matches;

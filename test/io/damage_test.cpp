@@ -1,5 +1,6 @@
 // Files that are damaged, truncated or lying.
 #include "io/files.h"
+#include "io/memory_cap.h"
 #include "io/zip.h"
 #include "support/format.h"
 
@@ -178,6 +179,54 @@ TEST_CASE("npz: an archive that lies") {
             "not the 10000000000");
     refused(with_field<uint64_t>(zip({{"x.npy", array + padding}}, deflated), size, array.size()), "it is longer than");
   }
+}
+
+TEST_CASE("limits: the JSON of a safetensors file and of an index") {
+  const Scratch scratch;
+  const MemoryCap cap;
+  const auto refused = [&](const std::string& json, const char* cause) {
+    CHECK_FAILS(load(scratch.write("a", safetensors(json))), FormatError, cause);
+    CHECK_FAILS(load(scratch.write("a.json", json)), FormatError, cause);
+  };
+  refused(repeated("[", 16) + repeated("]", 16), "not an object");
+  refused(repeated("[", 17) + repeated("]", 17), "nested more than 16 deep");
+  refused("[" + repeated("{},", 1 << 23) + "0]", "more than 2097152 values");
+  fs::resize_file(scratch.write("a", bytes_of<uint64_t>(1'000'000'000)), 2'000'000'000);
+  CHECK_FAILS(load(scratch / "a"), FormatError, "longer than 100000000 bytes");
+  fs::resize_file(scratch / "a.json", 1'000'000'000);
+  CHECK_FAILS(load(scratch / "a.json"), FormatError, "longer than 100000000 bytes");
+}
+
+TEST_CASE("limits: the header of an array, and the members of an archive") {
+  const Scratch scratch;
+  const MemoryCap cap;
+  const auto with_axes = [&](int count) {
+    return load_npy(scratch.write("a.npy", npy("|u1", "(" + repeated("1,", count) + ")", 1)));
+  };
+  CHECK(with_axes(32).rank() == 32);
+  CHECK_FAILS(with_axes(33), FormatError, "more than 32 axes");
+  fs::resize_file(scratch.write("a.npy", std::string("\x93NUMPY\2\0", 8) + bytes_of(65536)), 1'000'000'000);
+  CHECK_FAILS(load(scratch / "a.npy"), FormatError, "its header of 65536 bytes is too long");
+
+  const std::string array = npy("|u1", "()", 1), archive = zip({{"x.npy", array}, {"y.npy", array}}, true);
+  const auto claiming = [&](uint64_t members) {
+    return load(
+        scratch.write("a.npz", std::string(archive).replace(archive.find("PK\6\6") + 32, 8, bytes_of(members))));
+  };
+  CHECK(claiming(2).size() == 2);
+  CHECK_FAILS(claiming(1), FormatError, "more members than the 1 that it claims");
+  CHECK_FAILS(claiming((1 << 24) + 1), FormatError, "more than 16777216 members");
+  CHECK_FAILS(load(scratch.write("a.npz", with_field<uint64_t>(archive, 55, 1 << 20))), FormatError, "1032 times");
+}
+
+TEST_CASE("limits: an archive that would unpack to more than the memory" * doctest::skip(!MemoryCap::is_enforced)) {
+  constexpr size_t method = 10, size = 55;
+  const Scratch scratch;
+  const MemoryCap cap;
+  // The data is no deflate stream, so this error shows that none of it was unpacked.
+  const std::string archive =
+      with_field<uint16_t>(zip({{"x.npy", repeated("\7", cap.bytes() / 1000)}}, false), method, 8);
+  CHECK_FAILS(load(scratch.write("a.npz", with_field(archive, size, cap.bytes() + 1))), LimitError, "it unpacks to");
 }
 
 const std::vector<const char*> samples = {"dtypes.safetensors", "version1.npy", "version2.npy", "stored.npz",

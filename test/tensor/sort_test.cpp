@@ -1,6 +1,7 @@
 // Sorting, einsum and random draws: what PyTorch's fixtures cannot say.
 #include <numeric>
 
+#include "io/memory_cap.h"
 #include "tensor/checks.h"
 
 using namespace mind;
@@ -132,6 +133,18 @@ TEST_CASE("einsum: autocast, empty sums and symbolic extents") {
   const Autocast mixed;
   CHECK(tensordot(a, b, 1).dtype() == bf16);
   CHECK(values(einsum("ik,kj", a, b)) == values(matmul(a, b)));
+}
+
+TEST_CASE("limits: the operands and the equation of einsum") {
+  const files::MemoryCap cap;
+  const Tensor x = tensor({1.0, -1.0});
+  const auto product_of = [&](int count) {
+    return einsum(files::repeated("i,", count - 1) + "i", std::vector(count, x));
+  };
+  CHECK(product_of(256).item<double>() == 2);
+  CHECK_FAILS(product_of(257), ShapeError, "einsum: there are more than 256 operands");
+  CHECK(einsum(files::repeated(" ", 65535) + "i", x).rank() == 1);
+  CHECK_FAILS(einsum(files::repeated(" ", 65536) + "i", x), ShapeError, "longer than 65536 characters");
 }
 
 TEST_CASE("einsum: mistakes throw at the call") {

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "fixtures/fixtures.h"
+#include "io/memory_cap.h"
 #include "mind/error.h"
 #include "support/file.h"
 
@@ -13,6 +14,7 @@ namespace {
 
 using namespace mind;
 using doctest::Contains;
+using files::repeated;
 using Json = nlohmann::json;
 using Ids = std::vector<int64_t>;
 
@@ -46,12 +48,6 @@ Tokenizer splitting_at(const std::string& pattern) {
       {"type": "Split", "behavior": "Isolated", "invert": false}, {"type": "ByteLevel", "add_prefix_space": false}]})");
   step["pretokenizers"][0]["pattern"]["Regex"] = pattern;
   return changed({{"/pre_tokenizer", step}});
-}
-
-std::string repeated(std::string_view part, int count) {
-  std::string text;
-  for (int i = 0; i < count; ++i) text += part;
-  return text;
 }
 
 /// Each byte from 0xAE on is spelled as the character with its number.
@@ -210,6 +206,46 @@ TEST_CASE("tokenizer: a damaged or missing file is named") {
     CHECK_THROWS_WITH_AS(load_text(text), Contains("/tokenizer.json: it "), FormatError);
   }
   CHECK_THROWS_WITH_AS((void)load_tokenizer(fixtures::folder() / "absent.json"), Contains("absent.json: No"), Error);
+}
+
+TEST_CASE("limits: the length, the values and the nesting of a tokenizer's file") {
+  const support::TemporaryDirectory folder;
+  const files::MemoryCap cap;
+  support::write_file(folder.path() / "long", "{");
+  std::filesystem::resize_file(folder.path() / "long", (1 << 28) + 1);
+  CHECK_THROWS_WITH_AS((void)load_tokenizer(folder.path() / "long"), Contains("longer than 268435456"), FormatError);
+  CHECK_THROWS_WITH_AS(load_text("[" + repeated("{},", 1 << 23)), Contains("more than 8388608 values"), FormatError);
+  const auto nested = [](int levels) { return Json::parse(repeated("[", levels) + repeated("]", levels)); };
+  CHECK(changed({{"/other", nested(63)}, {"/text", repeated("\"[\\", 100)}}).vocab_size() == 643);
+  CHECK_THROWS_WITH_AS(changed({{"/other", nested(64)}}), Contains("nested more than 64 deep"), FormatError);
+}
+
+TEST_CASE("limits: the steps, the added tokens and the template of a tokenizer") {
+  const files::MemoryCap cap;
+  const auto refused = [](const Json& changes, const char* cause) {
+    CHECK_THROWS_WITH_AS(changed(changes), Contains(cause), FormatError);
+  };
+  const Json form = {{"type", "NFKD"}};
+  refused({{"/normalizer/type", "Sequence"}, {"/normalizer/normalizers", Json(65, form)}}, "more than 64 normalizers");
+  const auto added = [](size_t count, const std::string& content) {
+    return Json(count, {{"content", content}, {"normalized", true}});
+  };
+  refused({{"/added_tokens", added(1, repeated("a", 4097))}}, "longer than 4096 bytes");
+  refused({{"/added_tokens", added(1, repeated("\ufdfa", 1000))}, {"/normalizer", form}}, "longer than 4096 bytes");
+  refused({{"/added_tokens", added(2049, repeated("a", 4096))}}, "more than 8388608 bytes");
+  refused({{"/post_processor", {{"type", "TemplateProcessing"}}},
+           {"/post_processor/single", Json(10'000, Json::parse(R"({"SpecialToken": {"id": "s"}})"))},
+           {"/post_processor/special_tokens/s/ids", Json(10'000, 0)}},
+          "adds more than 1024 tokens");
+}
+
+TEST_CASE("limits: a tokenizer's pattern, and the memory that it takes to match") {
+  const files::MemoryCap cap;
+  CHECK_THROWS_WITH_AS(splitting_at(repeated("a", 16385)), Contains("longer than 16384 bytes"), FormatError);
+  CHECK_THROWS_WITH_AS(splitting_at(repeated("(", 251) + repeated(")", 251)), Contains("deeply nested"), FormatError);
+  // It keeps a way back for each of 500 empty choices at each letter.
+  const Tokenizer hungry = splitting_at("(" + repeated("(|b)", 500) + "a)+");
+  CHECK_THROWS_WITH_AS((void)hungry.encode(repeated("a", 10'000)), Contains("heap limit"), LimitError);
 }
 
 }  // namespace

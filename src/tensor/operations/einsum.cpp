@@ -169,11 +169,18 @@ class Product {
 
   /// Greedy: of the pairs that share a label, the one whose product frees the most memory, and then the least work.
   std::pair<size_t, size_t> cheapest_pair() const {
+    std::map<int, int> uses;
+    for (const int label : output_) ++uses[label];
+    for (const Factor& factor : factors_) {
+      for (const int label : factor.labels) ++uses[label];
+    }
     std::vector<std::tuple<bool, double, double, size_t, size_t>> costs;
     for (size_t b = 1; b < factors_.size(); ++b) {
       for (size_t a = 0; a < b; ++a) {
         const Labels &left = factors_[a].labels, &right = factors_[b].labels, both = left + without(right, left);
-        const double growth = size(among(both, needed_apart_from(a, b))) - size(left) - size(right);
+        Labels kept = both;
+        std::erase_if(kept, [&](int label) { return uses[label] == has(left, label) + has(right, label); });
+        const double growth = size(kept) - size(left) - size(right);
         costs.emplace_back(among(left, right).empty(), growth, size(both), a, b);
       }
     }
@@ -261,6 +268,12 @@ std::vector<Factor> parse_operands(std::string_view text, std::string_view equat
 }  // namespace
 
 Tensor einsum(std::string_view equation, const std::vector<Tensor>& operands) {
+  // Ordering the products takes cubic time.
+  constexpr size_t most_operands = 256, longest_equation = 1 << 16;
+  if (operands.size() > most_operands) fail<ShapeError>("einsum: there are more than {} operands", most_operands);
+  if (equation.size() > longest_equation) {
+    fail<ShapeError>("einsum: the equation is longer than {} characters", longest_equation);
+  }
   const size_t arrow = equation.find("->");
   std::vector<Factor> factors = parse_operands(equation.substr(0, arrow), equation, operands);
   Labels all;
