@@ -25,11 +25,13 @@ template <class... Arguments>
   support::fail<FormatError>("tensor {}: {}", support::quote(tensor.name()), support::text(pattern, arguments...));
 }
 
-size_t bytes_needed(const proto::Tensor& named, const Constant& constant) {
-  size_t bytes = element_size(constant.dtype);
-  for (const int64_t extent : constant.shape) {
+size_t bytes_needed(const proto::Tensor& named, const google::protobuf::RepeatedField<int64_t>& shape) {
+  constexpr int most_axes = 32;
+  if (shape.size() > most_axes) reject(named, "its shape has more than {} axes", most_axes);
+  size_t bytes = element_size(checked_dtype(named.data_type()));
+  for (const int64_t extent : shape) {
     if (extent < 0 || __builtin_mul_overflow(bytes, extent, &bytes)) {
-      reject(named, "its shape [{}] is impossible", support::join(constant.shape));
+      reject(named, "its shape [{}] is impossible", support::join(shape));
     }
   }
   return bytes;
@@ -86,11 +88,20 @@ std::vector<std::byte> narrowed(const Field& field, size_t width) {
   return bytes;
 }
 
+void check_length(const proto::Tensor& tensor, size_t length) {
+  const size_t needed = decoded_bytes(tensor);
+  if (length == needed) return;
+  reject(tensor, "its shape [{}] needs {} bytes, and it has {}", support::join(tensor.dims()), needed, length);
+}
+
 std::vector<std::byte> data_of(const proto::Tensor& tensor, DType dtype, size_t needed, const fs::path& origin) {
-  if (tensor.data_location() == 1) {
-    const support::Source file = support::map_file(external_path(tensor, origin));
-    return copy_of(file.range(external_number(tensor, "offset", 0), external_number(tensor, "length", needed),
-                              "tensor " + support::quote(tensor.name())));
+  if (const std::optional<fs::path> path = external_file(tensor, origin)) {
+    const support::Source file = support::map_file(*path);
+    const std::string_view bytes =
+        file.range(external_number(tensor, "offset", 0), external_number(tensor, "length", needed),
+                   "tensor " + support::quote(tensor.name()));
+    check_length(tensor, bytes.size());
+    return copy_of(bytes);
   }
   if (tensor.has_raw_data()) return copy_of(tensor.raw_data());
   switch (dtype) {
@@ -137,14 +148,22 @@ Tensor Constant::tensor() const {
   return only ? full(shape, *only, dtype) : from_bytes(bytes, shape, dtype);
 }
 
+std::optional<fs::path> external_file(const proto::Tensor& tensor, const fs::path& origin) {
+  return tensor.data_location() == 1 ? std::optional(external_path(tensor, origin)) : std::nullopt;
+}
+
+size_t decoded_bytes(const proto::Tensor& tensor) { return bytes_needed(tensor, tensor.dims()); }
+
+size_t decoded_bytes(const proto::SparseTensor& tensor) {
+  const size_t needed = bytes_needed(tensor.values(), tensor.dims());
+  if (needed <= most_densified_bytes) return needed;
+  reject(tensor.values(), "it is sparse, and would take {} bytes, which is more than {}", needed, most_densified_bytes);
+}
+
 Constant decode(const proto::Tensor& tensor, const fs::path& origin) {
   Constant constant{checked_dtype(tensor.data_type()), {tensor.dims().begin(), tensor.dims().end()}, {}};
-  const size_t needed = bytes_needed(tensor, constant);
-  constant.bytes = data_of(tensor, constant.dtype, needed, origin);
-  if (constant.bytes.size() != needed) {
-    reject(tensor, "its shape [{}] needs {} bytes, and it has {}", support::join(constant.shape), needed,
-           constant.bytes.size());
-  }
+  constant.bytes = data_of(tensor, constant.dtype, decoded_bytes(tensor), origin);
+  check_length(tensor, constant.bytes.size());
   if (constant.dtype == bool_) {
     for (std::byte& byte : constant.bytes) byte = static_cast<std::byte>(byte != std::byte{0});
   }
@@ -154,9 +173,8 @@ Constant decode(const proto::Tensor& tensor, const fs::path& origin) {
 Constant decode(const proto::SparseTensor& tensor, const fs::path& origin) {
   const Constant values = decode(tensor.values(), origin), indices = decode(tensor.indices(), origin);
   Constant dense{values.dtype, {tensor.dims().begin(), tensor.dims().end()}, {}};
-  const size_t needed = bytes_needed(tensor.values(), dense), width = element_size(dense.dtype);
-  if (needed > most_densified_bytes) reject(tensor.values(), "it is sparse, and would take {} bytes", needed);
-  dense.bytes.resize(needed);
+  const size_t width = element_size(dense.dtype);
+  dense.bytes.resize(decoded_bytes(tensor));
   // Each index is a position in row-major order, or a row of coordinates.
   const std::vector<int64_t> extents = indices.shape.size() == 2 ? dense.shape : std::vector{dense.size()};
   if (indices.dtype != i64 || indices.size() != values.size() * std::ssize(extents)) {
@@ -166,7 +184,10 @@ Constant decode(const proto::SparseTensor& tensor, const fs::path& origin) {
     int64_t position = 0;
     for (const int64_t extent : extents) {
       const auto index = element_at<int64_t>(indices.bytes, next++).as<int64_t>();
-      if (index < 0 || index >= extent) reject(tensor.values(), "it is sparse, and has an index out of range");
+      // Before an extent of 0, the others could make the position overflow.
+      if (index < 0 || index >= extent || dense.bytes.empty()) {
+        reject(tensor.values(), "it is sparse, and has an index out of range");
+      }
       position = position * extent + index;
     }
     std::memcpy(&dense.bytes[position * width], &values.bytes[value * width], width);

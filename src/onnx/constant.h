@@ -35,6 +35,11 @@ Constant constant_of(const std::vector<T>& values, std::vector<int64_t> shape) {
 }
 
 // These throw FormatError. `origin` is the file that holds the message, and external data must lie within its folder.
+/// The file that holds the data, unless `origin` does.
+std::optional<std::filesystem::path> external_file(const proto::Tensor& tensor, const std::filesystem::path& origin);
+/// Of the constant, whether or not there is that much data.
+size_t decoded_bytes(const proto::Tensor& tensor);
+size_t decoded_bytes(const proto::SparseTensor& tensor);
 Constant decode(const proto::Tensor& tensor, const std::filesystem::path& origin);
 Constant decode(const proto::SparseTensor& tensor, const std::filesystem::path& origin);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <memory>
 
+#include "mind/model.h"
 #include "onnx/fold.h"
 #include "onnx/raise.h"
 #include "support/source.h"
@@ -32,13 +33,16 @@ std::vector<Id> reads_of(const Node& node) {
 
 }  // namespace
 
-std::vector<Value> Frame::run(const Graph& graph, const std::vector<Value>& inputs) {
+std::vector<Value> Frame::run(const Graph& graph, const std::vector<Value>& inputs, double foreseen) {
   if (inputs.size() != graph.inputs.size()) {
     support::fail<FormatError>("its graph takes {} inputs, not {}", graph.inputs.size(), inputs.size());
   }
+  // Graphs that functions hand on as attributes lie deeper than the file shows.
+  if (std::ssize(places_) > most_nesting) support::fail<FormatError>("its graphs nest more than {} deep", most_nesting);
   for (size_t i = 0; i < inputs.size(); ++i) values_[graph.inputs[i]] = inputs[i];
-  places_.push_back({&graph, 0});
+  places_.push_back({&graph, 0, places_.empty() ? foreseen : foreseen * places_.back().foreseen});
   const std::shared_ptr<void> leave(nullptr, [this](void*) { places_.pop_back(); });
+  add_work(std::ssize(graph.nodes) + 1);
   for (; places_.back().node < graph.nodes.size(); ++places_.back().node) run(*graph.nodes[places_.back().node]);
   std::vector<Value> outputs(graph.outputs.size());
   std::ranges::transform(graph.outputs, outputs.begin(), [&](Id id) { return value(id); });
@@ -62,6 +66,24 @@ void Frame::run(const Node& node) {
   } catch (const std::logic_error&) {  // a list that is too short or too long for its use
     throw FormatError(prefix() + "its attributes don't fit its inputs");
   }
+}
+
+void Frame::add_work(int64_t nodes) {
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+  constexpr int most = 1 << 11;  // or a fuzzer would spend its time in loops that are long, but allowed
+#else
+  constexpr int most = 1 << 21;
+#endif
+  work_done_ += static_cast<double>(nodes);
+  work_foreseen_ += static_cast<double>(nodes) * places_.back().foreseen;
+  if (std::max(work_done_, work_foreseen_) <= most) return;
+  detail::require_outside_jit(support::text("a model that unrolls to over {} nodes", most).c_str());
+}
+
+void Frame::check_setting(const Tensor& tensor) {
+  constexpr int64_t most = 1 << 16;
+  if (tensor.numel() <= most) return;
+  support::fail<FormatError>("a shape or a setting has {} elements, which is more than {}", tensor.numel(), most);
 }
 
 const Value& Frame::value(Id id) const {
@@ -91,7 +113,7 @@ bool Frame::read_condition(const Value& condition, const Node& reader) const {
 
 void Frame::compute_with_live_values(const Tensor& tensor) const {
   std::vector<Tensor> live{tensor};
-  for (const auto& [graph, current] : places_) {
+  for (const auto& [graph, current, foreseen] : places_) {
     std::set<Id> read_later(graph->outputs.begin(), graph->outputs.end());
     for (size_t later = current; later < graph->nodes.size(); ++later) {
       for (const Id id : reads_of(*graph->nodes[later])) read_later.insert(id);

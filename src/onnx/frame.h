@@ -12,8 +12,9 @@ class Frame {
  public:
   explicit Frame(const Model& model) : model_(model), values_(model.origins.size()) {}
 
-  /// An error names the node that it comes from.
-  std::vector<Value> run(const Graph& graph, const std::vector<Value>& inputs);
+  /// An error names the node that it comes from. `foreseen` counts the runs that this one stands for: all the steps of
+  /// a loop at its first, and none at the others.
+  std::vector<Value> run(const Graph& graph, const std::vector<Value>& inputs, double foreseen = 1);
 
   const Value& value(Id id) const;
   bool is_initializer(Id id) const { return id != absent && model_.origins[id].initializer.is_tensor(); }
@@ -24,6 +25,7 @@ class Frame {
   template <class T>
   std::vector<T> read(const Tensor& tensor, Id id) const {
     try {
+      check_setting(tensor);
       return tensor.to_vector<T>();
     } catch (const TraceError&) {
       throw_values_needed(id);
@@ -35,6 +37,10 @@ class Frame {
   /// So that what follows a read doesn't compute again what led up to it.
   void compute_with_live_values(const Tensor& tensor) const;
 
+  /// Counts nodes as run, since loops make a few bytes of a file into any number of them. Throws TraceError as soon as
+  /// a trace is bound to grow too long, and the model then runs untraced.
+  void add_work(int64_t nodes);
+
   /// The If nodes whose branches turned out not to be alike.
   std::set<const Node*> unlike_branches;
 
@@ -43,9 +49,12 @@ class Frame {
   struct Place {
     const Graph* graph;
     size_t node;
+    /// With those of the places around it multiplied in.
+    double foreseen;
   };
 
   void run(const Node& node);
+  static void check_setting(const Tensor& tensor);
   /// The inputs of the model whose elements these depend on.
   std::vector<size_t> inputs_behind(std::vector<Id> ids) const;
   [[noreturn]] void throw_values_needed(Id id) const;
@@ -54,6 +63,7 @@ class Frame {
   const Model& model_;
   std::vector<Value> values_;
   std::vector<Place> places_;
+  double work_done_ = 0, work_foreseen_ = 0;
 };
 
 }  // namespace mind::onnx

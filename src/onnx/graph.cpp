@@ -7,6 +7,7 @@
 
 #include "mind/grad.h"
 #include "mind/memory.h"
+#include "onnx/growth.h"
 #include "onnx/operator.h"
 #include "onnx/survey.h"
 #include "support/source.h"
@@ -18,14 +19,10 @@ using support::quote;
 using NodeList = google::protobuf::RepeatedPtrField<proto::Node>;
 using Attributes = decltype(Node::attributes);
 
-// Functions that call each other can describe a graph of any size.
-constexpr size_t most_nodes = 1'000'000;
-constexpr int most_nesting = 64;
-
 /// The names that a graph or a function defines.
 struct Scope {
   const Scope* outer = nullptr;
-  int opset = 0, depth = 0;
+  int opset = 0;
   /// Of the call, within a function.
   const Attributes* arguments = nullptr;
   std::unordered_map<std::string, Id> names = {};
@@ -107,7 +104,7 @@ Value value_of(Constant constant) {
 class Resolver {
  public:
   Resolver(proto::Model& file, std::filesystem::path origin, const LoadOnnxOptions& options)
-      : file_(file), origin_(std::move(origin)), options_(options) {}
+      : file_(file), functions_(file), origin_(std::move(origin)), options_(options) {}
 
   Model resolve() && {
     proto::Graph& graph = *file_.mutable_graph();
@@ -170,7 +167,7 @@ class Resolver {
   }
 
   std::shared_ptr<const Graph> inner_graph(const proto::Graph& source, const Scope& outer, Node& owner) {
-    Scope scope{&outer, outer.opset, outer.depth + 1, outer.arguments};
+    Scope scope{&outer, outer.opset, outer.arguments};
     const auto first_own = static_cast<Id>(model_.origins.size());
     const auto graph = std::make_shared<Graph>();
     for (const proto::Tensor& tensor : source.initializer()) {
@@ -225,21 +222,17 @@ class Resolver {
   }
 
   void add_nodes(const NodeList& sources, Scope& scope, Graph& graph) {
-    if (scope.depth > most_nesting) {
-      support::fail<FormatError>("its functions call themselves, or nest more than {} deep", most_nesting);
-    }
     for (const int position : running_order(sources)) add_node(sources[position], scope, graph);
   }
 
   void add_node(const proto::Node& source, Scope& scope, Graph& graph) {
-    if (model_.nodes.size() == most_nodes) support::fail<FormatError>("it has more than {} nodes", most_nodes);
     Node& node = *model_.nodes.emplace_back(std::make_unique<Node>());
     node.type = source.op_type();
     node.name = source.name().empty() && source.output_size() > 0 ? source.output(0) : source.name();
     node.opset = scope.opset;
     for (const std::string& input : source.input()) node.inputs.push_back(scope.at(input));
     add_attributes(source.attribute(), scope, node);
-    if (const proto::Function* function = function_of(file_, source)) {
+    if (const proto::Function* function = functions_.called_by(source)) {
       node.outputs = inline_call(*function, node, scope, graph);
     } else {
       if (node.opset == 0) throw FormatError("it doesn't say which opset it uses");
@@ -259,7 +252,7 @@ class Resolver {
 
   std::vector<Id> inline_call(const proto::Function& function, Node& call, const Scope& caller, Graph& graph) {
     const int opset = standard_opset(function.opset_import());
-    Scope scope{nullptr, opset != 0 ? opset : caller.opset, caller.depth + 1};
+    Scope scope{nullptr, opset != 0 ? opset : caller.opset};
     add_attributes(function.default_attribute(), scope, call);
     scope.arguments = &call.attributes;
     for (int i = 0; i < function.input_size(); ++i) {
@@ -272,6 +265,7 @@ class Resolver {
   }
 
   proto::Model& file_;
+  Functions functions_;
   std::filesystem::path origin_;
   const LoadOnnxOptions& options_;
   Model model_;
@@ -281,6 +275,7 @@ class Resolver {
 
 Model resolve(proto::Model& file, const std::filesystem::path& origin, const LoadOnnxOptions& options) {
   require_support(file);
+  check_growth(file, origin);
   return Resolver(file, origin, options).resolve();
 }
 

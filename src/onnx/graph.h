@@ -25,6 +25,9 @@ using Id = int;
 /// In place of an optional input or output.
 inline constexpr Id absent = -1;
 
+/// Of graphs and calls of functions, within each other.
+inline constexpr int most_nesting = 64;
+
 using Attribute = std::variant<std::monostate, int64_t, double, std::string, std::vector<int64_t>, std::vector<double>,
                                std::vector<std::string>, Value, std::shared_ptr<const Graph>>;
 

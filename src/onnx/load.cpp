@@ -1,37 +1,29 @@
 #include <schema.pb.h>
 
-#include <algorithm>
-#include <limits>
+#include <new>
 
 #include "mind/memory.h"
 #include "mind/model.h"
 #include "mind/onnx.h"
 #include "onnx/frame.h"
+#include "onnx/wire.h"
 #include "support/source.h"
 
 namespace mind {
 namespace {
 
-void parse_message(const support::Source& source, google::protobuf::MessageLite& message) {
-  source.reject_other_formats();
-  if (source.bytes.size() > std::numeric_limits<int>::max()) {
-    source.fail("it is larger than the 2 GB that an ONNX file can hold; larger models have external data");
-  }
-  if (!message.ParseFromArray(source.bytes.data(), static_cast<int>(source.bytes.size()))) {
-    source.fail("it is truncated or damaged, or is no ONNX file");
-  }
-}
-
 /// Gives what `read` makes of the file's message, and puts the path before its errors.
 template <class Message, class Read>
-auto read_message(const std::filesystem::path& path, Read read) {
+auto read_message(const std::filesystem::path& path, onnx::Message kind, Read read) try {
   Message message;
-  parse_message(support::map_file(path), message);
+  onnx::parse_message(support::map_file(path), kind, message);
   try {
     return read(message);
   } catch (const FormatError& error) {
     support::fail<FormatError>("{}: {}", path.native(), error.what());
   }
+} catch (const std::bad_alloc&) {
+  support::fail<LimitError>("{}: there is not enough memory to load it", path.native());
 }
 
 std::vector<Tensor> evaluate_model(const onnx::Model& model, const std::vector<Tensor>& inputs) {
@@ -50,7 +42,7 @@ std::vector<Tensor> evaluate_model(const onnx::Model& model, const std::vector<T
 
 TensorProgram load_onnx(const std::filesystem::path& path, const LoadOnnxOptions& options) {
   detail::require_outside_jit("load_onnx");
-  return read_message<proto::Model>(path, [&](proto::Model& file) {
+  return read_message<proto::Model>(path, onnx::Message::model, [&](proto::Model& file) {
     if (!file.has_graph() || file.graph().output_size() == 0) throw FormatError("it holds no graph with an output");
     const auto model = std::make_shared<const onnx::Model>(onnx::resolve(file, path, options));
     return TensorProgram({.function = [model](const auto& inputs) { return evaluate_model(*model, inputs); },
@@ -62,7 +54,7 @@ TensorProgram load_onnx(const std::filesystem::path& path, const LoadOnnxOptions
 }
 
 Tensor load_onnx_tensor(const std::filesystem::path& path) {
-  return read_message<proto::Tensor>(path, [&](const proto::Tensor& file) {
+  return read_message<proto::Tensor>(path, onnx::Message::tensor, [&](const proto::Tensor& file) {
     const onnx::Constant constant = onnx::decode(file, path);
     return from_bytes(constant.bytes, constant.shape, constant.dtype);
   });

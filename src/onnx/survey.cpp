@@ -21,7 +21,7 @@ std::string unquoted(const std::string& name) {
 
 class Survey {
  public:
-  explicit Survey(const proto::Model& file) : file_(file) {
+  explicit Survey(const proto::Model& file) : functions_(file) {
     visit(file.graph());
     for (const proto::ValueInfo& input : file.graph().input()) visit_interface(input);
     for (const proto::ValueInfo& output : file.graph().output()) visit_interface(output);
@@ -57,7 +57,7 @@ class Survey {
   }
 
   void visit(const proto::Node& node) {
-    if (const proto::Function* function = function_of(file_, node)) {
+    if (const proto::Function* function = functions_.called_by(node)) {
       if (called_.insert(function).second) waiting_.push_back(function);
     } else if (!is_standard(node.domain())) {
       operators_.insert(unquoted(node.domain() + "." + node.op_type()));
@@ -76,7 +76,7 @@ class Survey {
     }
   }
 
-  const proto::Model& file_;
+  Functions functions_;
   std::set<std::string> operators_, types_, interface_;
   std::set<const proto::Function*> called_;
   std::vector<const proto::Function*> waiting_;
@@ -93,13 +93,16 @@ int standard_opset(const Opsets& opsets) {
   return static_cast<int>(found->version());
 }
 
-const proto::Function* function_of(const proto::Model& file, const proto::Node& node) {
+Functions::Functions(const proto::Model& file) {
+  for (const proto::Function& function : file.functions()) {
+    all_.try_emplace({function.domain(), function.name(), function.overload()}, &function);
+  }
+}
+
+const proto::Function* Functions::called_by(const proto::Node& node) const {
   if (is_standard(node.domain()) && find_operator(node.op_type()) != nullptr) return nullptr;
-  const auto found = std::ranges::find_if(file.functions(), [&](const proto::Function& function) {
-    return function.name() == node.op_type() && function.domain() == node.domain() &&
-           function.overload() == node.overload();
-  });
-  return found == file.functions().end() ? nullptr : &*found;
+  const auto found = all_.find({node.domain(), node.op_type(), node.overload()});
+  return found == all_.end() ? nullptr : found->second;
 }
 
 void require_support(const proto::Model& file) {

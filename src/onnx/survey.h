@@ -3,8 +3,9 @@
 
 #include <schema.pb.h>
 
-#include <string>
-#include <vector>
+#include <array>
+#include <map>
+#include <string_view>
 
 #include "mind/program.h"
 
@@ -15,8 +16,17 @@ using Opsets = google::protobuf::RepeatedPtrField<proto::Opset>;
 /// 0 if the standard operators are not imported.
 int standard_opset(const Opsets& opsets);
 
-/// Null if the node calls none of the model's functions.
-const proto::Function* function_of(const proto::Model& file, const proto::Node& node);
+/// The functions of a model, which must outlive this.
+class Functions {
+ public:
+  explicit Functions(const proto::Model& file);
+  /// Null if the node calls none of them.
+  const proto::Function* called_by(const proto::Node& node) const;
+
+ private:
+  /// By domain, name and overload.
+  std::map<std::array<std::string_view, 3>, const proto::Function*> all_;
+};
 
 /// Throws one FormatError that lists every operator and type that MIND lacks.
 void require_support(const proto::Model& file);

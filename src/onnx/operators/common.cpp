@@ -6,6 +6,7 @@
 
 #include "mind/elementwise.h"
 #include "mind/movement.h"
+#include "onnx/frame.h"
 #include "support/source.h"
 
 namespace mind::onnx {
@@ -62,6 +63,11 @@ int64_t size_attribute(const Call& call, std::string_view name, std::optional<in
 int64_t unrolled_steps(const Dim& extent) {
   constexpr int64_t most = 1 << 16;
   if (extent.value() > most) support::fail<LimitError>("it would take {} steps, and may take {}", extent.value(), most);
+  return extent.value();
+}
+
+int64_t counted_steps(const Call& call, const Dim& extent, int nodes_each) {
+  call.frame().add_work(unrolled_steps(extent) * nodes_each);
   return extent.value();
 }
 

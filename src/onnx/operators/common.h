@@ -26,6 +26,10 @@ int64_t checked_size(const Call& call, std::string_view name, int64_t size, int6
 int64_t size_attribute(const Call& call, std::string_view name, std::optional<int64_t> otherwise = {});
 /// An extent for each element of which the graph grows. Throws LimitError if it is beyond reason.
 int64_t unrolled_steps(const Dim& extent);
+/// Likewise, and counts each step as so many nodes towards the longest trace.
+int64_t counted_steps(const Call& call, const Dim& extent, int nodes_each);
+/// For Frame::run: the first of a number of steps stands for them all.
+inline double foreseen_at(int64_t step, int64_t count) { return step == 0 ? static_cast<double>(count) : 0; }
 /// An input that must have from `least` to `most` axes.
 Tensor input_of_rank(const Call& call, int input, int least, int most);
 inline Tensor input_of_rank(const Call& call, int input, int rank) { return input_of_rank(call, input, rank, rank); }

@@ -7,6 +7,7 @@
 #include "mind/movement.h"
 #include "mind/reductions.h"
 #include "onnx/frame.h"
+#include "onnx/operators/common.h"
 #include "onnx/operators/tables.h"
 
 namespace mind::onnx {
@@ -46,8 +47,8 @@ class Steps {
   const std::vector<Value>& carried() const { return carried_; }
   std::vector<std::vector<Tensor>>& lists() { return lists_; }
 
-  void take(const std::vector<Value>& inputs) {
-    const std::vector<Value> outputs = call_.frame().run(body_, inputs);
+  void take(const std::vector<Value>& inputs, double foreseen) {
+    const std::vector<Value> outputs = call_.frame().run(body_, inputs, foreseen);
     for (size_t i = 0; i < lists_.size(); ++i) lists_[i].push_back(outputs[carried_.size() + i].tensor());
     std::copy_n(outputs.begin(), carried_.size(), carried_.begin());
   }
@@ -96,7 +97,7 @@ Outputs loop_node(const Call& call) {
     if (call.has(1) && !call.frame().read_condition(steps.carried()[0], call.node())) break;
     const bool is_counted = call.has(0) && limit < INT32_MAX;  // exporters give a while loop a huge count
     if (step > 0 && (is_counted ? limit : step) > most_unrolled) steps.compute();
-    steps.take(inputs_of(step));
+    steps.take(inputs_of(step), limit <= most_unrolled ? foreseen_at(step, limit) : 1);
   }
   Outputs outputs(steps.carried().begin() + 1, steps.carried().end());
   for (size_t list = 0; list < steps.lists().size(); ++list) outputs.emplace_back(steps.stacked(list, 0, inputs_of(0)));
@@ -104,7 +105,7 @@ Outputs loop_node(const Call& call) {
 }
 
 /// `inputs` are the states, and then the tensors to scan.
-Outputs scan_over(const Call& call, const std::vector<Value>& inputs) {
+Outputs scan_over(const Call& call, const std::vector<Value>& inputs, double foreseen = 1) {
   const int64_t scanned = call.integer("num_scan_inputs");
   if (scanned < 1 || scanned > std::ssize(inputs)) call.refuse("it cannot scan {} of its inputs", scanned);
   const auto setting = [&](std::string_view name, size_t position) {
@@ -124,7 +125,7 @@ Outputs scan_over(const Call& call, const std::vector<Value>& inputs) {
     for (const Tensor& x : sequences) all.emplace_back(length > 0 ? x[step] : sum(x, 0).cast(x.dtype()));
     return all;
   };
-  for (int64_t step = 0; step < length; ++step) steps.take(inputs_of(step));
+  for (int64_t step = 0; step < length; ++step) steps.take(inputs_of(step), foreseen * foreseen_at(step, length));
   Outputs outputs = steps.carried();
   for (size_t list = 0; list < steps.lists().size(); ++list) {
     if (setting("scan_output_directions", list) != 0) std::ranges::reverse(steps.lists()[list]);
@@ -138,10 +139,11 @@ Outputs scan_node(const Call& call) {
   if (call.opset() >= 9) return scan_over(call, call.values());
   if (call.has(0)) call.refuse("sequence_lens is not supported");
   std::vector<std::vector<Tensor>> rows(call.output_count());
-  for (int64_t row = 0; row < call[1].size(0).value(); ++row) {
+  const int64_t batch = counted_steps(call, call[1].size(0), 1);
+  for (int64_t row = 0; row < batch; ++row) {
     std::vector<Value> inputs = call.values(1);
     for (Value& input : inputs) input = input.tensor()[row];
-    const Outputs results = scan_over(call, inputs);
+    const Outputs results = scan_over(call, inputs, foreseen_at(row, batch));
     for (size_t i = 0; i < rows.size(); ++i) rows[i].push_back(results.at(i).tensor());
   }
   Outputs outputs(rows.size());

@@ -41,7 +41,7 @@ Tensor determinant_node(const Call& call) {
   if (rest.size(-1) != rest.size(-2)) throw ShapeError("its matrices are not square");
   const Shape shape = rest.shape();
   Tensor product = ones(std::vector(shape.begin(), shape.end() - 2), rest.dtype());
-  for (int64_t size = unrolled_steps(rest.size(-1)); size > 0; --size) {
+  for (int64_t size = counted_steps(call, rest.size(-1), 16); size > 0; --size) {
     const Tensor top = rest.narrow(-2, 0, 1), chosen = argmax(abs(rest.narrow(-1, 0, 1)), -2, true);
     const Tensor row = gather(rest, -2, chosen.expand(top.shape())), pivot = row.narrow(-1, 0, 1);
     product *= where(chosen == 0, pivot, -pivot).reshape(product.shape());

@@ -129,7 +129,7 @@ std::vector<Tensor> run_direction(const Call& call, const CellKind& kind, int di
     if (call.has(5 + i)) state[i] = call[5 + i].select(is_batch_first ? 1 : 0, direction).expand(state[i].shape());
   }
   const Tensor projected = linear(x, own(1, {kind.gates * hidden, x.size(2)}), bias(0));
-  std::vector<Tensor> steps(unrolled_steps(x.size(0)));
+  std::vector<Tensor> steps(counted_steps(call, x.size(0), 16));
   for (int64_t count = 0; count < std::ssize(steps); ++count) {
     const int64_t step = is_backward ? std::ssize(steps) - 1 - count : count;
     const CellState next = kind.step(cell, projected[step], state);

@@ -50,7 +50,7 @@ Outputs split_to_sequence_node(const Call& call) {
     parts = x.split(call.read_dims(1), axis);
   } else if (x.size(axis) != 0) {
     const int64_t size = call.has(1) ? checked_size(call, "split", call.read_integer(1)) : 1;
-    unrolled_steps(x.size(axis) / size);
+    counted_steps(call, x.size(axis) / size, 1);
     parts = call.has(1) || call.flag("keepdims", true) ? x.split(size, axis) : x.unbind(axis);
   }
   return {Value(std::vector<Value>(parts.begin(), parts.end()))};
@@ -67,7 +67,8 @@ Outputs map_node(const Call& call) {
       if (input.is_sequence() && input.items().size() != length) call.refuse("its sequences differ in length");
       if (input.is_sequence()) input = Value(input.items()[step]);
     }
-    for (size_t list = 0; Value & output : call.frame().run(body, inputs)) lists[list++].push_back(std::move(output));
+    Outputs outputs = call.frame().run(body, inputs, foreseen_at(step, length));
+    for (size_t list = 0; Value & output : outputs) lists[list++].push_back(std::move(output));
   }
   return Outputs(lists.begin(), lists.end());
 }

@@ -25,4 +25,7 @@ Operators sequence_operators();
 Operators shape_operators();
 Operators signal_operators();
 
+/// All of those.
+std::vector<Operators> operator_tables();
+
 }  // namespace mind::onnx
