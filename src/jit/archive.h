@@ -49,10 +49,11 @@ class Writer {
   std::string bytes_;
 };
 
-/// Reads what a Writer was given, in the same order. Throws Error where the bytes run out.
+/// Reads what a Writer was given, in the same order. Its graphs are kernels, or parts of them. Throws Error where the
+/// bytes run out, pass a limit, or hold what no Writer would write.
 class Reader {
  public:
-  explicit Reader(std::string_view bytes) : rest_(bytes) {}
+  explicit Reader(std::string_view bytes);
 
   template <class... Values>
   void operator()(Values&... values) {
@@ -61,8 +62,10 @@ class Reader {
 
  private:
   std::string_view take(size_t bytes);
+  size_t take_count();
   void read(uop::UOp& graph);
   void read(std::string& text);
+  void read(bool& truth);
   template <class T>
   void read(T& value) {
     if constexpr (PlainValue<T>) {
@@ -73,8 +76,7 @@ class Reader {
       std::apply([this]<class... Fields>(const Fields&... fields) { (*this)(const_cast<Fields&>(fields)...); },
                  value.fields());
     } else {
-      size_t count = 0;
-      for (read(count); count > 0; --count) read_item(value);
+      for (size_t count = take_count(); count > 0; --count) read_item(value);
     }
   }
   template <class Container>
@@ -89,6 +91,7 @@ class Reader {
   }
 
   std::string_view rest_;
+  size_t items_ = 0;
 };
 
 }  // namespace mind::exec
