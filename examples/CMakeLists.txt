@@ -5,14 +5,16 @@ mind_add_program(fashion_mnist fashion_mnist.cpp checksum.cpp dataset.cpp idx.cp
 target_link_libraries(fashion_mnist PRIVATE example_arguments mind::mind ZLIB::ZLIB)
 
 # A library, as the tests use it too.
-add_library(example_models STATIC files.cpp generator.cpp gpt2.cpp language_model.cpp llama.cpp resnet.cpp)
+add_library(example_models STATIC files.cpp generator.cpp gpt2.cpp idx.cpp language_model.cpp llama.cpp resnet.cpp)
 mind_configure_target(example_models)
 mind_unite_folders(example_models)
 target_include_directories(example_models INTERFACE .)
-target_link_libraries(example_models PUBLIC mind::mind nlohmann_json::nlohmann_json)
+target_link_libraries(example_models PUBLIC mind::mind nlohmann_json::nlohmann_json PRIVATE ZLIB::ZLIB)
 
 if(TARGET mind::tokenizer)
-  mind_add_program(generate generate.cpp chat.cpp)
+  target_sources(example_models PRIVATE chat.cpp)
+  target_link_libraries(example_models PUBLIC mind::tokenizer)
+  mind_add_program(generate generate.cpp)
   mind_add_program(train_gpt train_gpt.cpp corpus.cpp)
   mind_add_program(probe probe.cpp)
   foreach(program generate train_gpt probe)

@@ -2,6 +2,8 @@
 
 #include <mind/error.h>
 
+#include <algorithm>
+
 #include "files.h"
 
 namespace {
@@ -14,8 +16,11 @@ std::string default_system_text(const std::string& chat_template) {
     const std::string opening = turn_start + std::string("system") + newline;
     for (size_t start = 0; (start = chat_template.find(opening, start)) != std::string::npos;) {
       start += opening.size();
-      std::string text = chat_template.substr(start, chat_template.find(turn_end, start) - start);
-      if (text.find_first_of("{}+\\") == std::string::npos) return text;
+      const size_t code = chat_template.find_first_of("{}+\\", start);
+      const std::string literal = chat_template.substr(start, code - start);
+      const size_t end = literal.find(turn_end);
+      if (end != std::string::npos || code == std::string::npos) return literal.substr(0, end);
+      start = std::max(start, code - opening.size());  // A turn that opens before the code holds it too.
     }
   }
   return "";
@@ -24,7 +29,7 @@ std::string default_system_text(const std::string& chat_template) {
 }  // namespace
 
 std::string chat_template(const std::filesystem::path& folder) {
-  if (exists(folder / "chat_template.jinja")) return read_file(folder / "chat_template.jinja");
+  if (exists(folder / "chat_template.jinja")) return read_file(folder / "chat_template.jinja", most_setting_bytes);
   return Config::if_present(folder / "tokenizer_config.json")["chat_template"].text("");
 }
 

@@ -27,7 +27,7 @@ std::vector<std::string> class_names(const std::filesystem::path& file, const Co
     }
     if (names.empty()) return names;
   } else {
-    const std::string text = read_file(file), byte_order_mark = "\xEF\xBB\xBF";
+    const std::string text = read_file(file, most_setting_bytes), byte_order_mark = "\xEF\xBB\xBF";
     std::istringstream lines(text.substr(text.starts_with(byte_order_mark) ? byte_order_mark.size() : 0));
     for (std::string line; std::getline(lines >> std::ws, line);) {
       names.push_back(line.erase(line.find_last_not_of(" \t\r") + 1));

@@ -2,6 +2,7 @@
 
 #include <mind/error.h>
 
+#include <array>
 #include <cerrno>
 #include <cstring>
 #include <fstream>
@@ -9,11 +10,45 @@
 
 using Json = nlohmann::json;
 
-std::string read_file(const std::filesystem::path& path) {
+namespace {
+
+/// The text's tree takes up to a hundred bytes for each value.
+void check_structure(const std::filesystem::path& path, const std::string& json) {
+  constexpr int most_values = 1 << 21, most_levels = 64;
+  int values = 1, level = 0;
+  bool quoted = false;
+  for (size_t i = 0; i < json.size() && values <= most_values && level <= most_levels; ++i) {
+    switch (json[i]) {
+      case '\\': ++i; break;
+      case '"': quoted = !quoted; break;
+      case '[':
+      case '{': level += !quoted; [[fallthrough]];
+      case ',': values += !quoted; break;
+      case ']':
+      case '}': level -= !quoted; break;
+      default: break;
+    }
+  }
+  const auto refuse = [&](int limit, const char* things) {
+    throw mind::FormatError(path.string() + " has more than " + std::to_string(limit) + things);
+  };
+  if (values > most_values) refuse(most_values, " values");
+  if (level > most_levels) refuse(most_levels, " levels of nesting");
+}
+
+}  // namespace
+
+std::string read_file(const std::filesystem::path& path, size_t most_bytes) {
   std::ifstream file(path, std::ios::binary);
-  file.peek();  // A folder opens, and fails only when it is read.
-  if (!file) throw mind::Error("cannot read " + path.string() + ": " + std::strerror(errno));
-  return {std::istreambuf_iterator<char>(file), {}};
+  std::string text;
+  for (std::array<char, 1 << 14> chunk; file.read(chunk.data(), chunk.size()).gcount() > 0;) {
+    if (text.size() + file.gcount() > most_bytes) {
+      throw mind::FormatError(path.string() + " is longer than " + std::to_string(most_bytes) + " bytes");
+    }
+    text.append(chunk.data(), file.gcount());
+  }
+  if (!file.eof()) throw mind::Error("cannot read " + path.string() + ": " + std::strerror(errno));
+  return text;
 }
 
 void write_file(const std::filesystem::path& path, const std::string& text) {
@@ -22,8 +57,10 @@ void write_file(const std::filesystem::path& path, const std::string& text) {
 }
 
 Config::Config(const std::filesystem::path& path) : path_(path) {
+  const std::string json = read_file(path, most_setting_bytes);
+  check_structure(path, json);
   try {
-    value_ = std::make_shared<const Json>(Json::parse(read_file(path)));
+    value_ = std::make_shared<const Json>(Json::parse(json));
   } catch (const Json::exception& error) {
     throw mind::FormatError(path.string() + " is not valid JSON: " + error.what());
   }

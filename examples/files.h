@@ -9,7 +9,11 @@
 #include <string>
 #include <vector>
 
-std::string read_file(const std::filesystem::path& path);
+/// For a file of settings, a chat template or a list of names.
+inline constexpr size_t most_setting_bytes = 1 << 25;
+
+/// Throws FormatError if it is longer than that.
+std::string read_file(const std::filesystem::path& path, size_t most_bytes = SIZE_MAX);
 void write_file(const std::filesystem::path& path, const std::string& text);
 
 /// A value in a JSON file. Reading one that is wrong, or absent without a fallback, is a FormatError that says where.

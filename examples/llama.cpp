@@ -41,6 +41,7 @@ LlamaConfig LlamaConfig::read(const Config& config) {
   config["hidden_act"].require(R"("silu")");
   const int64_t width = config["hidden_size"].size(), heads = config["num_attention_heads"].size();
   const int64_t head_width = config["head_dim"].size(width / heads);
+  if (head_width > 1 << 16) config["head_dim"].refuse("but a head may be at most 65536 wide");
   return {.vocabulary = config["vocab_size"].size(),
           .context = config["max_position_embeddings"].size(),
           .width = width,

@@ -2,6 +2,7 @@
 #include "files.h"
 #include "fixtures/fixtures.h"
 #include "generator.h"
+#include "io/memory_cap.h"
 #include "support/file.h"
 #include "tensor/checks.h"
 
@@ -132,6 +133,13 @@ TEST_CASE("language models name what is unsupported or wrong in a folder") {
   CHECK_FAILS(load_changed("gpt2", "{", "["), FormatError, "config.json is not valid JSON");
   CHECK_FAILS(load_changed("llama", "llama3", "yarn"), FormatError, R"(rope_parameters.rope_type is "yarn")");
   CHECK_FAILS(load_language_model(folder("absent")), Error, "absent/config.json: No such file");
+}
+
+TEST_CASE("limits: the sizes of a language model") {
+  const files::MemoryCap cap;
+  CHECK_FAILS(load_changed("gpt2", R"("n_layer": 2)", R"("n_layer": 1025)"), FormatError, "should be 1 to 1024");
+  CHECK_FAILS(load_changed("gpt2", R"("n_head": 2)", R"("n_head": 16777217)"), FormatError, "should be 1 to 16777216");
+  CHECK_FAILS(load_changed("llama", R"("head_dim")", R"("head_dim": 65537, "other")"), FormatError, "at most 65536");
 }
 
 }  // namespace
