@@ -17,6 +17,7 @@ if(PROJECT_IS_TOP_LEVEL)
 endif()
 
 include(GNUInstallDirs)
+include(cmake/sanitizers.cmake)
 include(cmake/targets.cmake)
 include(cmake/mind-libraries.cmake)
 
@@ -36,7 +37,7 @@ target_include_directories(mind SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_libraries(mind PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 target_link_libraries(mind PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> ZLIB::ZLIB)
 
-include(cmake/aot.cmake)
+include(cmake/embedded.cmake)
 include(cmake/tokenizer.cmake)
 include(cmake/onnx.cmake)
 include(cmake/loader.cmake)

@@ -1,6 +1,9 @@
 mind_add_program(mind_compile_time compile_time/main.cpp)
 target_link_libraries(mind_compile_time PRIVATE mind::mind)
 
+mind_add_program(mind_latency latency/main.cpp)
+target_link_libraries(mind_latency PRIVATE mind::mind)
+
 if(TARGET example_models)
   mind_add_program(mind_training training/main.cpp)
   target_link_libraries(mind_training PRIVATE example_models)

@@ -23,6 +23,13 @@ install_cpu_tools() {
   install_missing
 }
 
+# What the tests look at kernels with.
+install_viewers() {
+  need_command gdb gdb
+  need_command chromium chromium
+  install_missing
+}
+
 install_rocm() {
   has hipcc || missing+=(hipcc libamdhip64-dev libamd-comgr-dev libhiprtc-builtins5 rocm-device-libs)
   install_missing

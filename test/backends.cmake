@@ -12,6 +12,9 @@ endfunction()
 
 function(mind_add_backend name)
   set(files *test/tensor/* *test/nn/* *test/fixtures/* *test/io/* */random_graphs_test.cpp */tuner_test.cpp)
+  if(NOT ARGN MATCHES "MIND_DEVICE=cpu")
+    list(APPEND files *test/runtime/*)
+  endif()
   list(JOIN files , filter)
   mind_add_run(backend.${name}
     OPTIONS --backend ${name} --source-file=${filter}

@@ -35,5 +35,5 @@ target_include_directories(hip_double SYSTEM PRIVATE ${HIP_INCLUDE_DIR})
 target_link_libraries(hip_double PRIVATE mind::mind fmt::fmt-header-only ${CMAKE_DL_LIBS})
 add_dependencies(mind_tests hip_double)
 mind_add_run(gpu.hip_double
-  OPTIONS --no-skip "--test-case=hip: *,graphs: *,transfers: *,kernels: CUDA or HIP *,operations: *"
+  OPTIONS --no-skip "--test-case=hip: *,graphs: *,transfers: *,kernels: CUDA or HIP *,operations: *,prepared: its *,prepared: it gives *,prepared: dynamic *,polling: *"
   ENVIRONMENT ROCM_PATH=${rocm} MIND_DEVICE=hip)

@@ -36,6 +36,14 @@ struct TraceError : Error {
 struct LimitError : Error {
   using Error::Error;
 };
+/// Work that `Runtime::cancel` or `PreparedCall::cancel` stopped.
+struct CancelledError : Error {
+  using Error::Error;
+};
+/// What `check_kernels` or `check_nan` found.
+struct CheckError : Error {
+  using Error::Error;
+};
 /// A file that is damaged, or not what it claims to be.
 struct FormatError : Error {
   using Error::Error;

@@ -1,12 +1,16 @@
-// Trying a program out: whether its operations fit together, and how fast it runs.
+// Looking into a program: whether its operations fit together, how fast it runs, and what its kernels are and did.
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "mind/execution_trace.h"
+#include "mind/profile.h"
 #include "mind/program.h"
 
 namespace mind {
@@ -51,5 +55,35 @@ struct ProgramTiming {
 
 [[nodiscard]] ProgramTiming time_program(const TensorProgram& program, const std::map<std::string, Tensor>& inputs,
                                          const TimingOptions& options = {});
+
+/// Writes a page for a browser, which needs no network: the kernels that would compute the tensors, with their reasons,
+/// passes, source and timing. It runs them a few times, but the tensors stay lazy.
+void explain(const std::vector<Tensor>& tensors, const std::filesystem::path& page = "explain.html");
+void explain(std::initializer_list<Tensor> tensors, const std::filesystem::path& page = "explain.html");
+void explain(const Tensor& tensor, const std::filesystem::path& page = "explain.html");
+/// Likewise for one call of a program.
+void explain(const TensorProgram& program, const std::map<std::string, Tensor>& inputs,
+             const std::filesystem::path& page = "explain.html");
+
+/// In the Trace Event format, which Perfetto and chrome://tracing open.
+void save_chrome_trace(const std::filesystem::path& path, const ProfileReport& report);
+
+/// As JSON. Equal traces give equal bytes.
+void save_trace(const std::filesystem::path& path, const ExecutionTrace& trace);
+/// Throws FormatError.
+[[nodiscard]] ExecutionTrace load_trace(const std::filesystem::path& path);
+
+struct TraceDifference {
+  /// Positions in the first trace. There is no kernel where only inputs, outputs or the number of computations differ.
+  size_t computation = 0;
+  std::optional<size_t> kernel;
+  /// A sentence that names the kernel, its modules, and an input that differs, if one does.
+  std::string description;
+};
+
+/// The first kernel whose results differ. Computations of one graph are compared value by value, wherever both traces
+/// have the value, so they may come from different backends or devices.
+[[nodiscard]] std::optional<TraceDifference> first_difference(const ExecutionTrace& first,
+                                                              const ExecutionTrace& second);
 
 }  // namespace mind

@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "mind/prepared_call.h"
 #include "mind/tensor.h"
 
 namespace mind {
@@ -130,6 +131,10 @@ class Traces {
   explicit Traces(JitOptions options);
   /// Replaces the arguments by the results.
   void call(Flat& arguments, const std::function<Flat(Flat)>& body) const;
+  void warm_up(const Flat& arguments, const std::function<Flat(Flat)>& body) const;
+  PreparedCall prepare(Flat examples, const std::function<Flat(Flat)>& body) const;
+  void forbid_tracing(bool forbidden) const;
+  void forget() const;
 
  private:
   struct State;
@@ -147,28 +152,59 @@ class Traced {
     return call<std::decay_t<Arguments>...>(arguments...);
   }
 
+  /// Traces, compiles and runs for arguments like these, but assigns nothing and takes no random numbers.
+  template <class... Arguments>
+  void warm_up(const Arguments&... arguments) const {
+    traces_.warm_up(flattened(arguments...), body<std::decay_t<Arguments>...>());
+  }
+
+  /// For calls that are like this one, but in the caller's buffers. Numbers and fixed Dims keep these values.
+  template <class... Arguments>
+  [[nodiscard]] PreparedCall prepare(const Arguments&... examples) const {
+    return traces_.prepare(flattened(examples...), body<std::decay_t<Arguments>...>());
+  }
+
+  /// A call that finds no trace then throws TraceError instead of making one. `warm_up` and `prepare` still trace.
+  void forbid_tracing(bool forbidden = true) const { traces_.forbid_tracing(forbidden); }
+  /// Frees the traces, and the weights that they have packed.
+  void forget_traces() const { traces_.forget(); }
+
  protected:
+  template <class... Parameters>
+  using ResultFor = std::decay_t<std::invoke_result_t<F&, Parameters&...>>;
+
   template <class... Parameters, class... Arguments>
   auto call(const Arguments&... arguments) const {
-    using Result = std::decay_t<std::invoke_result_t<F&, Parameters&...>>;
     RecycledFlat flat;
     (Codec<Parameters>::write(arguments, flat), ...);
-    traces_.call(flat, [this](Flat traced) {
+    traces_.call(flat, body<Parameters...>());
+    if constexpr (!std::is_void_v<ResultFor<Parameters...>>) return Codec<ResultFor<Parameters...>>::read(flat);
+  }
+
+ private:
+  template <class... Arguments>
+  static Flat flattened(const Arguments&... arguments) {
+    Flat flat;
+    (Codec<std::decay_t<Arguments>>::write(arguments, flat), ...);
+    return flat;
+  }
+
+  template <class... Parameters>
+  auto body() const {
+    return [this](Flat traced) {
       auto parameters = Codec<std::tuple<Parameters...>>::read(traced);
       Flat returned, after;
-      if constexpr (std::is_void_v<Result>) {
+      if constexpr (std::is_void_v<ResultFor<Parameters...>>) {
         std::apply(*function_, parameters);
       } else {
-        Codec<Result>::write(std::apply(*function_, parameters), returned);
+        Codec<ResultFor<Parameters...>>::write(std::apply(*function_, parameters), returned);
       }
       Codec<std::tuple<Parameters...>>::write(parameters, after);
       check_not_rebound(traced, after);
       return returned;
-    });
-    if constexpr (!std::is_void_v<Result>) return Codec<Result>::read(flat);
+    };
   }
 
- private:
   std::shared_ptr<F> function_;
   Traces traces_;
 };
@@ -183,11 +219,22 @@ struct TensorArgument : Tensor {
 /// For a function whose parameter types are known, so that arguments convert to them as in a plain call.
 template <class F, class... Parameters>
 class TypedTraced : Traced<F> {
+  template <class Parameter>
+  using Given = std::conditional_t<std::is_same_v<Parameter, Tensor>, TensorArgument, Parameter>;
+
  public:
   using Traced<F>::Traced;
-  auto operator()(
-      const std::conditional_t<std::is_same_v<Parameters, Tensor>, TensorArgument, Parameters>&... arguments) const {
+  using Traced<F>::forbid_tracing;
+  using Traced<F>::forget_traces;
+
+  auto operator()(const Given<Parameters>&... arguments) const {
     return this->template call<Parameters...>(static_cast<const Parameters&>(arguments)...);
+  }
+  void warm_up(const Given<Parameters>&... arguments) const {
+    Traced<F>::warm_up(static_cast<const Parameters&>(arguments)...);
+  }
+  [[nodiscard]] PreparedCall prepare(const Given<Parameters>&... examples) const {
+    return Traced<F>::prepare(static_cast<const Parameters&>(examples)...);
   }
 };
 

@@ -131,6 +131,9 @@ namespace mind::detail {
 /// The same for handles that name the same tensor.
 const void* address_of(const Tensor& tensor);
 
+/// For profiles. The longest name stays, which is that in the outermost model.
+void name_weight(const Tensor& tensor, const std::string& name);
+
 /// Throws TraceError while tracing.
 void require_outside_jit(const char* operation);
 

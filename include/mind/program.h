@@ -111,6 +111,11 @@ class TensorProgram {
   std::map<std::string, Tensor> run(const std::map<std::string, Tensor>& inputs) const;
   /// Lazy results, in the caller's modes, that can be differentiated and computed with.
   [[nodiscard]] std::vector<Tensor> forward(const std::vector<Tensor>& inputs) const;
+  /// The same function and weights, with the runtime that is current now, and with no plans yet.
+  [[nodiscard]] TensorProgram for_current_runtime() const;
+  /// For calls in the caller's buffers, in the order of `inputs` and `outputs`. The axes that have bounds stay dynamic,
+  /// and the others keep the examples' extents. Throws TraceError if the inputs' values decide a shape.
+  [[nodiscard]] PreparedCall prepare(const std::vector<Tensor>& examples) const;
 
  private:
   class State;

@@ -8,6 +8,9 @@
 #include <string>
 #include <vector>
 
+#include "mind/execution_trace.h"
+#include "mind/profile.h"
+
 namespace mind {
 
 namespace detail {
@@ -25,9 +28,9 @@ struct RuntimeConfig {
   /// For all of the runtime's tensors and intermediates. Going over it throws LimitError before any kernel runs.
   size_t max_memory_mb = 0;
   int max_threads = 0;  ///< MIND_THREADS
-  /// For each computation, checked between kernels. Going over it throws LimitError, and changes no tensor.
+  /// For each computation, and for each run of a compiler. Going over it throws LimitError, and changes no tensor.
   int64_t timeout_ms = 0;
-  /// Times each kernel for `Runtime::profile`, which waits for each in turn.
+  /// Times each kernel for `Runtime::profile` and `profile_report`, which waits for each in turn.
   bool profile = false;
 
   std::string device = {};        ///< MIND_DEVICE: where new tensors are made
@@ -43,6 +46,19 @@ struct RuntimeConfig {
   std::string tensor_cores = {};
   /// MIND_TF32: whether tensor cores may take products of f32, with their factors rounded to 11 bits.
   std::optional<bool> tf32 = {};
+  /// MIND_CACHE_MB: how much of the disk `cache_dir` may take. By default 1024; with 0, nothing is stored.
+  std::optional<int> cache_mb = {};
+
+  /// Notes each computation for `Runtime::execution_trace`. The second does so too, and keeps the elements.
+  bool trace = false, trace_values = false;
+  /// MIND_CHECK_KERNELS: throws CheckError for the first kernel whose results are not the interpreter's.
+  std::optional<bool> check_kernels = {};
+  /// MIND_CHECK_NAN: throws CheckError for the first kernel that makes a NaN without having read one.
+  std::optional<bool> check_nan = {};
+  /// MIND_USE_DUMP: a kernel's file that is already in `dump_dir` is compiled in place of the rendered source.
+  std::optional<bool> use_dump = {};
+  /// MIND_DEBUG_INFO: C kernels are built unoptimised, for a debugger to step through their files in `dump_dir`.
+  std::optional<bool> debug_info = {};
 };
 
 struct Stats {
@@ -96,6 +112,21 @@ class Runtime {
   Stats stats() const;
   /// Slowest first. Empty unless `profile` is set.
   std::vector<KernelProfile> profile() const;
+  /// The same in full. On the CPU, the first call measures the processor's peak.
+  ProfileReport profile_report() const;
+  /// Empty unless `trace` is set.
+  ExecutionTrace execution_trace() const;
+  /// Starts the profile and the trace anew.
+  void clear_records();
+
+  /// Makes the computations and compilations that are under way throw CancelledError. Later ones run as usual.
+  /// It takes no lock, so any thread or signal handler may call it.
+  void cancel() noexcept;
+
+  /// Drops this runtime's plans, and all that the process keeps for reuse: source, kernels, and free blocks.
+  void trim_memory();
+  /// Removes from `cache_dir` the entries that were used least recently, until the rest take at most this much.
+  void trim_disk_cache(size_t keep_mb = 0);
 
  private:
   friend struct detail::Access;

@@ -134,6 +134,8 @@ class Tensor {
 void realize(const std::vector<Tensor>& tensors);
 /// Waits for all that was computed or assigned, and throws IndexError if an index was out of range.
 void synchronize();
+/// Whether its elements have been computed, so that a read would not wait for them. It starts no work: see `realize`.
+[[nodiscard]] bool is_ready(const Tensor& tensor);
 /// As NumPy prints, eliding the middle of a large tensor.
 std::ostream& operator<<(std::ostream& stream, const Tensor& tensor);
 

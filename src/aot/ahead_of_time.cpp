@@ -68,7 +68,7 @@ class Builder {
     const bool takes_users_kernels = is_on_a_cpu() && traced_.recording.device->is_host();
     const auto list = [&](bool has_vectors) {
       listings_.push_back(list_plan(schedule_, traced_.recording.inputs.size(), memory_, interface_.shapes,
-                                    {target_, has_vectors, takes_users_kernels, context.config().cache_dir}));
+                                    {target_, has_vectors, takes_users_kernels, context.disk_cache()}));
     };
     list(true);
     if (is_on_a_cpu()) list(false);

@@ -97,12 +97,12 @@ class Lister {
       Target limited = options_.target;
       limited.most_iterations = device::webgpu::most_software_iterations;
       try {
-        return exec::find_or_generate(kernel, limited, {}, options_.cache_dir);
+        return exec::find_or_generate(kernel, limited, {}, options_.cache);
       } catch (const LimitError&) {
         listing_.has_long_loops = true;
       }
     }
-    return exec::find_or_generate(kernel, options_.target, {}, options_.cache_dir);
+    return exec::find_or_generate(kernel, options_.target, {}, options_.cache);
   }
 
   std::shared_ptr<const Generated> written_by_a_user(const Routine& routine) const {

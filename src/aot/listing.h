@@ -7,6 +7,7 @@
 
 #include "aot/memory.h"
 #include "codegen/codegen.h"
+#include "support/disk_cache.h"
 
 namespace mind::aot {
 
@@ -32,7 +33,7 @@ struct ListingOptions {
   bool has_vectors = true;
   /// Whether the source of a user's kernel is C, for a CPU.
   bool takes_users_kernels = false;
-  std::filesystem::path cache_dir;
+  support::DiskCache cache;
 };
 
 /// `shapes` are those of the call's tensors. Throws TraceError for a user's kernel that a build cannot hold.

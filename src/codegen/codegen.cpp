@@ -71,8 +71,8 @@ std::string describe(const UOp& kernel) {
   return support::text("{}{}{}", kind, extents.empty() ? "" : "_", support::join(extents, "x"));
 }
 
-void describe_launch(const UOp& kernel, const Target& target, double work, Generated& result) {
-  const auto worthwhile = static_cast<int64_t>(std::clamp<double>(work / least_shard_work, 2, most_cores));
+void describe_launch(const UOp& kernel, const Target& target, Generated& result) {
+  const auto worthwhile = static_cast<int64_t>(std::clamp<double>(result.work / least_shard_work, 2, most_cores));
   if (const std::optional<Chain> chain = Chain::of(kernel))
     result.shards = minimum(product_of(chain->extents), worthwhile);
   for (const UOp& binder : binders_of(kernel)) {
@@ -186,16 +186,9 @@ Generated generate(const UOp& scheduled, const Transformer& optimized, const Tar
                    .shards = index(1),
                    .workgroup = {1, 1},
                    .scratch_bytes = 0,
-                   .flops = 0,
-                   .bytes = 0};
-  describe_launch(optimized.kernel(), target, count_work(scheduled), result);
-  result.flops = count_operations(scheduled, [](const UOp& at) {
-    return (is_elementwise(at.op()) || at.is(Op::Accumulate)) && is_float(at.dtype());
-  });
-  for (const UOp& attention : find_all(scheduled, Op::Attention)) result.flops = attention_operations(attention);
-  for (const UOp& buffer : find_all(scheduled, Op::Buffer)) {
-    if (!is_local(buffer)) result.bytes += static_cast<double>(buffer[0].bounds().max) * size_of(buffer.dtype());
-  }
+                   .work = count_work(scheduled)};
+  for (const UOp& attention : find_all(scheduled, Op::Attention)) result.work = attention_operations(attention);
+  describe_launch(optimized.kernel(), target, result);
 
   Program program = linearize(kernel);
   program.workgroup = result.workgroup;

@@ -25,8 +25,8 @@ struct Generated {
   /// As in device::Source.
   int64_t shared_bytes = 0;
   std::vector<uop::TileBox> tile_maps = {};
-  /// With each symbol at its greatest.
-  double flops, bytes;
+  /// Loads, stores and arithmetic, with each symbol at its greatest.
+  double work;
 };
 
 /// Is shown the kernel after each pass.

@@ -101,6 +101,7 @@ class Adapter final : public Device {
 
   Address allocate(size_t bytes) override { return allocator_.allocate(bytes); }
   void release(Address address, size_t bytes) noexcept override { allocator_.release(address, bytes); }
+  void trim() override { allocator_.trim(); }
   void upload(Address to, const void* from, size_t bytes) override {
     if (bytes > 0) custom_->upload(to, from, bytes);
   }

@@ -2,13 +2,31 @@
 
 #include <chrono>
 
+#include <future>
+#include <thread>
+#include "device/channel.h"
 #include "device/launch_graph.h"
 #include "mind/error.h"
+#include "support/format.h"
 
 namespace mind::device {
 
-std::string Backend::compile_batch(std::span<const Source> /*sources*/) const {
+std::string Backend::compile_until(const Source& source, const support::Stop& stop) const {
+  if (!stop.has_deadline()) return compile(source);
+  std::packaged_task<std::string()> task([this, source] { return compile(source); });
+  std::future<std::string> binary = task.get_future();
+  std::thread(std::move(task)).detach();
+  while (binary.wait_for(std::chrono::milliseconds(20)) != std::future_status::ready) stop.check("a compiler");
+  return binary.get();
+}
+
+std::string Backend::compile_batch(std::span<const Source> /*sources*/, const support::Stop& /*stop*/) const {
   throw CompileError("this backend compiles one kernel at a time");
+}
+
+bool Device::has_reached(Fence /*fence*/) {
+  synchronize();
+  return true;
 }
 
 double Device::time(const std::function<void()>& work) {
@@ -20,5 +38,9 @@ double Device::time(const std::function<void()>& work) {
 }
 
 std::unique_ptr<LaunchGraph> Device::record(std::span<const LaunchNode> /*nodes*/) { return nullptr; }
+
+std::unique_ptr<Channel> Device::open_channel() {
+  support::fail<DeviceError>("{} cannot work in the caller's buffers; cpu, cuda and hip can", name());
+}
 
 }  // namespace mind::device

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "mind/runtime.h"
+#include "support/stop.h"
 #include "uop/target.h"
 
 namespace mind::device {
@@ -21,6 +22,7 @@ using Address = uint64_t;
 /// A point in the order of a device's launches and copies. 0 stands for the end, wherever that is by then.
 using Fence = uint64_t;
 
+class Channel;
 class LaunchGraph;
 struct LaunchNode;
 
@@ -41,6 +43,8 @@ struct Source {
   /// The last parameters. Each is made from `tile_map_slots` slots at the end of a launch's: an address, the element at
   /// which the array starts, its extents, and the strides of all but the first.
   std::vector<uop::TileBox> tile_maps = {};
+  /// A file that holds the text. If there is one, a backend that can builds the kernel for a debugger.
+  std::string debugged_file = {};
 };
 
 inline size_t tile_map_slots(const uop::TileBox& box) { return 2 * box.extents.size() + 1; }
@@ -59,6 +63,11 @@ struct Launch {
   int threads = 1;
   /// Stands in for `shards` and the source's workgroup.
   const Grid* grid = nullptr;
+  /// On the host, the shards that have not begun once this is due never run. It is asked at least `pieces` times.
+  const support::Stop* stop = nullptr;
+  int64_t pieces = 1;
+  /// If null, it takes effect in the device's own order.
+  Channel* channel = nullptr;
 };
 
 /// A loaded kernel. Any number of threads may launch it at once.
@@ -67,6 +76,8 @@ class Kernel {
   virtual ~Kernel() = default;
   /// May return before the kernel ends, but takes effect in the order of the device's launches and copies.
   virtual void launch(const Launch& launch) const = 0;
+  /// Sets aside what launches through this channel, on up to so many threads, would otherwise allocate.
+  virtual void reserve(Channel& /*channel*/, size_t /*slots*/, int /*threads*/) const {}
 };
 
 /// One way to turn source into kernels for a device. Thread-safe.
@@ -80,12 +91,14 @@ class Backend {
   virtual std::string identity() const = 0;
   /// Throws CompileError with the compiler's log.
   virtual std::string compile(const Source& source) const = 0;
+  /// The same, unless `stop` is due first. By default a compiler that is out of time is left to run on another thread.
+  virtual std::string compile_until(const Source& source, const support::Stop& stop) const;
   virtual std::shared_ptr<const Kernel> load(const Source& source, const std::string& binary) const = 0;
 
   /// How many bytes of generated source are worth one run of a compiler that is slow to start; 0 for a run each.
   virtual size_t batch_bytes() const { return 0; }
   /// One binary, from which `load` takes any of the kernels. Throws CompileError, though each alone may compile.
-  virtual std::string compile_batch(std::span<const Source> sources) const;
+  virtual std::string compile_batch(std::span<const Source> sources, const support::Stop& stop) const;
 };
 
 /// What is known of a device before any of its backends is opened.
@@ -107,6 +120,13 @@ struct Properties {
   bool records_launches = false;
 };
 
+/// The most that a device can do in a second; 0 where that is unknown.
+struct Peak {
+  /// In f32, and in 16 bits on a matrix unit.
+  double flops = 0, matrix_flops = 0;
+  double bytes = 0;
+};
+
 /// Thread-safe. Devices and their backends live until the process ends.
 class Device {
  public:
@@ -121,6 +141,8 @@ class Device {
   virtual Address allocate(size_t bytes) = 0;
   /// May be called while launched kernels still use the memory, as whatever reuses it runs after them.
   virtual void release(Address address, size_t bytes) noexcept = 0;
+  /// Gives the blocks that the allocator keeps back to the system.
+  virtual void trim() = 0;
   /// Both return when the host's memory is free to use.
   virtual void upload(Address to, const void* from, size_t bytes) = 0;
   virtual void download(void* to, Address from, size_t bytes) = 0;
@@ -128,6 +150,8 @@ class Device {
   virtual void download_after(Fence /*fence*/, void* to, Address from, size_t bytes) { download(to, from, bytes); }
   /// After all that has been launched so far.
   virtual Fence fence() { return 0; }
+  /// Whether the work before the fence has ended. A device that can't tell waits for it.
+  virtual bool has_reached(Fence fence);
   /// Within the device, and in the order of its launches.
   virtual void copy(Address to, Address from, size_t bytes) = 0;
   virtual void synchronize() = 0;
@@ -135,6 +159,10 @@ class Device {
   virtual double time(const std::function<void()>& work);
   /// Launches nothing yet. Null if the device can't, and the kernels have to be launched one by one.
   virtual std::unique_ptr<LaunchGraph> record(std::span<const LaunchNode> nodes);
+  /// Throws DeviceError if the device's memory is not the caller's to address.
+  virtual std::unique_ptr<Channel> open_channel();
+  /// With this many of the host's threads. It may take a measurement.
+  virtual Peak peak(int /*threads*/) { return {}; }
 
   /// `compiler` names the program that builds C; empty means the first of clang and cc on PATH.
   /// Throws DeviceError, listing the choices or saying what to install.

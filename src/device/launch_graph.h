@@ -19,8 +19,8 @@ class LaunchGraph {
   virtual ~LaunchGraph() = default;
   /// For later launches. If it throws, the node is as it was.
   virtual void update(size_t node, const Launch& launch) = 0;
-  /// As a whole, it takes effect in the order of the device's launches and copies.
-  virtual void launch() = 0;
+  /// As a whole, it takes effect in the order of the channel's launches and copies, or if that is null, the device's.
+  virtual void launch(Channel* channel) = 0;
 };
 
 }  // namespace mind::device

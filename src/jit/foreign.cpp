@@ -10,8 +10,7 @@ namespace mind::exec {
 
 using namespace uop;
 
-ForeignCall::ForeignCall(const UOp& node, device::Device& device, Context& context)
-    : device_(device), name_(node.as<Routine>().name), grid_(node[0].sources()) {
+ForeignCall::ForeignCall(const UOp& node, device::Device& device, Context& context) : grid_(node[0].sources()) {
   const Routine& routine = node.as<Routine>();
   if (routine.source.empty()) {
     std::vector<DType> parameters;
@@ -23,15 +22,18 @@ ForeignCall::ForeignCall(const UOp& node, device::Device& device, Context& conte
   }
   const device::Source source{routine.name, routine.source};
   const Built built =
-      build_kernels(device.source_backend(context.config().c_compiler), {&source, 1}, cache_options(context.config()));
+      build_kernels(device.source_backend(context.config().c_compiler), {&source, 1}, context.build_options());
   kernel_ = built.kernels[0];
   context.count_compilations(built.compiled);
 }
 
-void ForeignCall::launch(std::span<const uint64_t> slots, std::span<const int64_t> symbols, Context& context) const {
+bool ForeignCall::launch(std::span<const uint64_t> slots, std::span<const int64_t> symbols,
+                         device::Channel* channel) const {
   const auto extent = [&](size_t position) { return evaluate(grid_[position], symbols); };
   const device::Grid grid{{extent(0), extent(1), extent(2)}, {extent(3), extent(4), extent(5)}, extent(6)};
-  if (std::ranges::min(grid.workgroups) > 0) context.launch(*kernel_, {slots, 1, 1, &grid}, device_, name_, 0, 0);
+  if (std::ranges::min(grid.workgroups) <= 0) return false;
+  kernel_->launch({.slots = slots, .grid = &grid, .channel = channel});
+  return true;
 }
 
 }  // namespace mind::exec

@@ -14,12 +14,12 @@ class ForeignCall {
   /// Compiles the Foreign node's source, if it has one.
   ForeignCall(const uop::UOp& node, device::Device& device, Context& context);
 
-  /// A slot for each argument.
-  void launch(std::span<const uint64_t> slots, std::span<const int64_t> symbols, Context& context) const;
+  /// A slot for each argument. False if the grid is empty.
+  bool launch(std::span<const uint64_t> slots, std::span<const int64_t> symbols,
+              device::Channel* channel = nullptr) const;
+  const device::Kernel& kernel() const { return *kernel_; }
 
  private:
-  device::Device& device_;
-  std::string name_;
   uop::UOps grid_;
   std::shared_ptr<const device::Kernel> kernel_;
 };

@@ -74,7 +74,7 @@ class Folder {
 
 /// Integers wrap, so they go through uint64_t.
 template <class T>
-void multiply(const HostArray& a, const HostArray& b, const HostArray& result) {
+void multiply(const HostArray& a, const HostArray& b, const HostArray& result, const support::Stop& stop) {
   const auto read = [](const HostArray& array) {
     std::vector<T> values(array.size());
     for (int64_t i = 0; i < array.size(); ++i) write_element(values.data(), dtype_of<T>, i, array.at(i));
@@ -84,6 +84,7 @@ void multiply(const HostArray& a, const HostArray& b, const HostArray& result) {
   const int64_t rows = a.shape.end()[-2], depth = a.shape.back(), columns = b.shape.back();
   for (int64_t position = 0; position < result.size(); ++position) {
     const int64_t row = position / columns, first = row / rows * depth * columns + position % columns;
+    if (position % 64 == 0) stop.check();
     T total = 0;
     for (int64_t start = 0; start < depth; start += contract_chunk) {
       T chain = 0;
@@ -104,8 +105,8 @@ void multiply(const HostArray& a, const HostArray& b, const HostArray& result) {
 /// One run. Each node becomes one array, or one for each slot of a Reduce or a Scan.
 class Run {
  public:
-  Run(device::Device& host, Context& context, const Arguments& arguments)
-      : host_(host), context_(context), arguments_(arguments) {}
+  Run(device::Device& host, Context& context, const Arguments& arguments, const support::Stop& stop)
+      : host_(host), context_(context), arguments_(arguments), stop_(stop) {}
 
   Arrays compute(const UOp& node, const std::vector<Arrays>& sources) {
     if (node.is(Op::Get)) return {sources[0][slot_of(node)]};
@@ -127,7 +128,7 @@ class Run {
       case Op::Contract:
         (node.dtype() == f32   ? multiply<float>
          : node.dtype() == f64 ? multiply<double>
-                               : multiply<uint64_t>)(*operands[0], *operands[1], *result);
+                               : multiply<uint64_t>)(*operands[0], *operands[1], *result, stop_);
         break;
       default: map(node, operands, *result);
     }
@@ -150,7 +151,7 @@ class Run {
       array = passing == Routine::Passing::written ? copy_of(array) : dense(array);
       slots.push_back(passing == Routine::Passing::value ? array->at(0) : array->storage->address());
     }
-    ForeignCall(node, host_, context_).launch(slots, arguments_.symbols, context_);
+    if (ForeignCall(node, host_, context_).launch(slots, arguments_.symbols)) context_.count_launches(1);
     return operands;
   }
 
@@ -290,6 +291,7 @@ class Run {
   device::Device& host_;
   Context& context_;
   const Arguments& arguments_;
+  const support::Stop& stop_;
   UOpMap<Evaluator> evaluators_;
 };
 
@@ -304,16 +306,18 @@ class Interpreter final : public Plan {
     for (const UOp& output : outputs_) last_reader_[output] = {};
   }
 
-  std::vector<StoragePtr> run(Context& context, const Arguments& arguments) const override {
+  std::vector<StoragePtr> run_until(const support::Stop& stop, Context& context,
+                                    const Arguments& arguments) const override {
     const support::StrictFloatScope strict;
-    const Deadline deadline(context);
-    Run run(host_, context, arguments);
+    const MemoryAccount& memory = *context.account();
+    if (memory.limit != 0) memory.require_room(largest_array(arguments), memory.in_use);
+    Run run(host_, context, arguments, stop);
     UOpMap<Arrays> values;
     for (const UOp& node : order_) {
-      deadline.check();
+      stop.check();
       std::vector<Arrays> sources;
       for (const UOp& source : data_sources(node)) sources.push_back(values.at(source));
-      const auto is_met = [&](const Condition& condition) {
+      const auto is_met = [&](const uop::Condition& condition) {
         return (values.at(condition.predicate)[0]->at(0) != 0) == condition.holds;
       };
       values[node] = std::ranges::all_of(guards_.of(node), is_met) ? run.compute(node, sources) : Arrays();
@@ -327,6 +331,18 @@ class Interpreter final : public Plan {
   }
 
  private:
+  /// Of those that every run allocates, in bytes.
+  size_t largest_array(const Arguments& arguments) const {
+    size_t largest = 0;
+    for (const UOp& node : order_) {
+      const bool is_dense = is_elementwise(node.op()) || (node.op() >= Op::Iota && node.op() <= Op::Contract);
+      const bool is_new_output = !last_reader_.at(node) && is_view(node.op());
+      if (!(is_dense || is_new_output) || !guards_.of(node).empty()) continue;
+      largest = std::max(largest, bytes_of(evaluate(elements_of(node), arguments.symbols), node.dtype()));
+    }
+    return largest;
+  }
+
   device::Device& host_;
   UOps outputs_, order_;
   Guards guards_;

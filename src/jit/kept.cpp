@@ -2,14 +2,6 @@
 
 namespace mind::exec {
 
-Kept::Kept(const schedule::Schedule& schedule, size_t input_count) {
-  for (const schedule::Kernel& kernel : std::span(schedule.kernels).first(schedule.steady)) {
-    for (const int array : kernel.arrays) {
-      if (array < static_cast<int>(input_count)) inputs_.push_back(array);
-    }
-  }
-}
-
 StoragePtr Kept::find(const Arguments& arguments) {
   const std::lock_guard lock(mutex_);
   for (size_t i = 0; memory_ && i < inputs_.size(); ++i) {
@@ -23,6 +15,7 @@ StoragePtr Kept::find(const Arguments& arguments) {
 
 void Kept::keep(const Arguments& arguments, StoragePtr memory) {
   const std::lock_guard lock(mutex_);
+  memory_ = nullptr;
   versions_.clear();
   for (const int input : inputs_) {
     const StoragePtr& storage = arguments.inputs[input].storage;

@@ -11,7 +11,8 @@ namespace mind::exec {
 /// Thread-safe. It keeps no weight alive.
 class Kept {
  public:
-  Kept(const schedule::Schedule& schedule, size_t input_count);
+  /// `inputs` are the slots that the memory is made from.
+  explicit Kept(std::vector<int> inputs) : inputs_(std::move(inputs)) {}
 
   /// Null unless it was made from these very values.
   StoragePtr find(const Arguments& arguments);
@@ -24,8 +25,7 @@ class Kept {
     uint64_t number;
   };
 
-  /// The slots that the memory is made from.
-  std::vector<int> inputs_;
+  const std::vector<int> inputs_;
   support::ForkSafeMutex mutex_;
   StoragePtr memory_;
   std::vector<Version> versions_;

@@ -4,16 +4,16 @@
 #include <exception>
 #include <map>
 #include <thread>
-#include <unordered_map>
 
 #include "device/registry.h"
 #include "jit/archive.h"
+#include "jit/recent.h"
 #include "mind/error.h"
-#include "support/disk_cache.h"
 #include "support/environment.h"
 #include "support/file.h"
 #include "support/fork_safe_mutex.h"
 #include "support/format.h"
+#include "support/weak_map.h"
 
 namespace mind::exec {
 
@@ -22,6 +22,7 @@ struct Miss {
   size_t position;
   support::Digest key;
   device::Source source;
+  std::shared_ptr<const device::Kernel>* loaded;
 };
 
 namespace {
@@ -32,7 +33,10 @@ using std::filesystem::path;
 using support::Digest;
 using KernelPointer = std::shared_ptr<const device::Kernel>;
 
-/// Kept apart by backend: two GPUs of one model share binaries, but not loaded kernels.
+/// A short `timeout_ms` is meant for kernels. It should stop a compiler that hangs, and not one that works.
+constexpr int64_t least_compile_ms = 2000;
+
+/// Those that a plan holds, and the most recent others.
 class LoadedKernels {
  public:
   /// Never destroyed, as the destructors of globals may still build kernels.
@@ -42,33 +46,49 @@ class LoadedKernels {
   }
 
   KernelPointer find(const Backend& backend, const Digest& key) {
-    const std::lock_guard lock(mutex_);
-    const auto& kernels = by_backend_[&backend];
-    const auto entry = kernels.find(key);
-    return entry == kernels.end() ? nullptr : entry->second;
+    std::unique_lock lock(mutex_);
+    KernelPointer kernel = alive_.find(place_of(backend, key));
+    lock.unlock();
+    if (kernel) recent_.insert(place_of(backend, key), kernel);
+    return kernel;
   }
 
-  /// Of two threads that built the same kernel, the first wins.
-  void add(const Backend& backend, const Digest& key, const KernelPointer& kernel) {
+  KernelPointer load(const Backend& backend, const Digest& key, const Source& source, const std::string& binary) {
+    KernelPointer kernel = backend.load(source, binary);
+    recent_.insert(place_of(backend, key), kernel);
     const std::lock_guard lock(mutex_);
-    by_backend_[&backend].try_emplace(key, kernel);
+    alive_.insert(place_of(backend, key), kernel);
+    return kernel;
   }
+
+  void forget() { recent_.clear(); }
 
  private:
+  /// Two GPUs of one model share binaries, but not loaded kernels.
+  static Digest place_of(const Backend& backend, const Digest& key) {
+    return {key.low, key.high ^ reinterpret_cast<uintptr_t>(&backend)};
+  }
+
   support::ForkSafeMutex mutex_;
-  std::unordered_map<const Backend*, std::unordered_map<Digest, KernelPointer, support::DigestHash>> by_backend_;
+  support::WeakMap<Digest, const device::Kernel, support::DigestHash> alive_;
+  SharedRecent<device::Kernel> recent_{1024};
 };
 
 Digest key_of(const std::string& identity, const Source& source) {
-  return support::digest(support::text("{}\n{} {} {} {}\n{}", identity, source.name, source.scratch_bytes,
-                                       source.workgroup[0], source.workgroup[1], support::digest(source.text).hex()));
+  return support::digest(support::text("{}\n{} {} {} {}\n{}{}", identity, source.name, source.scratch_bytes,
+                                       source.workgroup[0], source.workgroup[1], support::digest(source.text).hex(),
+                                       source.debugged_file));
+}
+
+path file_of(const Backend& backend, const Source& source, const path& folder) {
+  return folder / (source.name + "." + backend.extension());
 }
 
 /// Makes the folder if need be, and returns the file's path.
 path write_source(const Backend& backend, const Source& source, const path& folder) {
   std::error_code reported_by_the_write;
   std::filesystem::create_directories(folder, reported_by_the_write);
-  const path file = folder / (source.name + "." + backend.extension());
+  path file = file_of(backend, source, folder);
   support::write_file(file, source.text);
   return file;
 }
@@ -81,29 +101,47 @@ std::string keep_source(const Backend& backend, const Source& source) {
   }
 }
 
+/// Writes the source to the dump folder, or takes the one that is there.
+void exchange_with_dump(const Backend& backend, Source& source, const BuildOptions& options) {
+  const path file = file_of(backend, source, options.dump_dir);
+  if (std::optional<std::string> edited = options.use_dump ? support::read_file(file) : std::nullopt) {
+    source.text = *std::move(edited);
+  } else {
+    write_source(backend, source, options.dump_dir);
+  }
+  if (options.debug_info) source.debugged_file = std::filesystem::absolute(file);
+}
+
 /// The entry of a kernel that was compiled in a batch is this, and then the key of the batch's binary.
 constexpr std::string_view in_a_batch = "in a batch: ";
 
-bool load_from_disk(const Backend& backend, const Source& source, const Digest& key, const path& cache_dir) {
+KernelPointer load_from_disk(const Backend& backend, const Source& source, const Digest& key,
+                             const support::DiskCache& cache) {
   try {
-    std::optional<std::string> binary = support::read_cache_entry(cache_dir, key);
+    std::optional<std::string> binary = cache.read(key);
     if (binary && binary->starts_with(in_a_batch)) {
       Digest batch;
       Reader(std::string_view(*binary).substr(in_a_batch.size()))(batch.low, batch.high);
-      binary = support::read_cache_entry(cache_dir, batch);
+      binary = cache.read(batch);
     }
-    if (binary) LoadedKernels::instance().add(backend, key, backend.load(source, *binary));
-    return binary.has_value();
+    return binary ? LoadedKernels::instance().load(backend, key, source, *binary) : nullptr;
   } catch (const Error&) {
-    return false;  // If the entry isn't to blame, the fresh binary will fail too, and report it.
+    return nullptr;  // If the entry isn't to blame, the fresh binary will fail too, and report it.
   }
 }
 
-void compile_alone(const Backend& backend, const Miss& miss, const path& cache_dir) {
+/// Throws if the build has been cancelled.
+support::Stop stop_for_a_compiler(const BuildOptions& options) {
+  const support::Stop stop = options.stop.restarted(least_compile_ms);
+  stop.check("a compilation");
+  return stop;
+}
+
+void compile_alone(const Backend& backend, const Miss& miss, const BuildOptions& options) {
   try {
-    const std::string binary = backend.compile(miss.source);
-    LoadedKernels::instance().add(backend, miss.key, backend.load(miss.source, binary));
-    support::write_cache_entry(cache_dir, miss.key, binary);
+    const std::string binary = backend.compile_until(miss.source, stop_for_a_compiler(options));
+    *miss.loaded = LoadedKernels::instance().load(backend, miss.key, miss.source, binary);
+    options.cache.write(miss.key, binary);
   } catch (const CompileError& error) {
     support::fail<CompileError>("cannot compile kernel {}; {}\n{}", miss.source.name, keep_source(backend, miss.source),
                                 error.what());
@@ -111,17 +149,16 @@ void compile_alone(const Backend& backend, const Miss& miss, const path& cache_d
 }
 
 /// False if it fails: only compiling each alone tells which kernel is to blame.
-bool compile_together(const Backend& backend, const std::vector<Miss>& misses, const path& cache_dir) {
-  std::vector<Source> sources;
-  for (const Miss& miss : misses) sources.push_back(miss.source);
+bool compile_together(const Backend& backend, const std::vector<Miss>& misses, const BuildOptions& options) {
   try {
-    const std::string binary = backend.compile_batch(sources);
+    std::vector<Source> sources;
+    for (const Miss& miss : misses) sources.push_back(miss.source);
+    const std::string binary = backend.compile_batch(sources, stop_for_a_compiler(options));
     const Digest batch = support::digest(binary);
-    support::write_cache_entry(cache_dir, batch, binary);
+    options.cache.write(batch, binary);
     for (const Miss& miss : misses) {
-      LoadedKernels::instance().add(backend, miss.key, backend.load(miss.source, binary));
-      support::write_cache_entry(cache_dir, miss.key,
-                                 std::string(in_a_batch) + Writer()(batch.low, batch.high).bytes());
+      *miss.loaded = LoadedKernels::instance().load(backend, miss.key, miss.source, binary);
+      options.cache.write(miss.key, std::string(in_a_batch) + Writer()(batch.low, batch.high).bytes());
     }
     return true;
   } catch (const std::exception&) {
@@ -135,7 +172,7 @@ bool compile_together(const Backend& backend, const std::vector<Miss>& misses, c
 /// pool from launches. After a failure nothing new begins.
 class KernelBuild::Queue {
  public:
-  Queue(const Backend& backend, const path& cache_dir) : backend_(backend), cache_dir_(cache_dir) {}
+  Queue(const Backend& backend, const BuildOptions& options) : backend_(backend), options_(options) {}
   Queue(const Queue&) = delete;
   Queue& operator=(const Queue&) = delete;
 
@@ -162,22 +199,23 @@ class KernelBuild::Queue {
   void finish() {
     work();
     threads_.clear();
-    if (!failures_.empty()) std::rethrow_exception(failures_.begin()->second);
+    if (failure_) std::rethrow_exception(failure_);
   }
 
  private:
-  void work() {
-    for (std::vector<Miss> batch; !(batch = take()).empty();) {
-      if (batch.size() > 1 && compile_together(backend_, batch, cache_dir_)) continue;
-      for (const Miss& miss : batch) {
-        try {
-          compile_alone(backend_, miss, cache_dir_);
-        } catch (...) {
-          const std::lock_guard lock(mutex_);
-          failures_[miss.position] = std::current_exception();
-          break;
+  void work() noexcept {
+    size_t position = 0;
+    try {
+      for (std::vector<Miss> batch; !(batch = take()).empty();) {
+        if (batch.size() > 1 && compile_together(backend_, batch, options_)) continue;
+        for (const Miss& miss : batch) {
+          position = miss.position;
+          compile_alone(backend_, miss, options_);
         }
       }
+    } catch (...) {
+      const std::lock_guard lock(mutex_);
+      if (!failure_ || position < failed_position_) failure_ = std::current_exception(), failed_position_ = position;
     }
   }
 
@@ -185,9 +223,9 @@ class KernelBuild::Queue {
   /// A thread that gets none has stopped working.
   std::vector<Miss> take() {
     const std::lock_guard lock(mutex_);
-    const size_t share = std::clamp(waiting_bytes_ / cores_, backend_.batch_bytes() / 8, backend_.batch_bytes());
+    const size_t share = std::clamp(waiting_bytes_ / cores_, batch_bytes_ / 8, batch_bytes_);
     std::vector<Miss> batch;
-    for (size_t taken = 0; failures_.empty() && !waiting_.empty() && (batch.empty() || taken < share);) {
+    for (size_t taken = 0; !failure_ && !waiting_.empty() && (batch.empty() || taken < share);) {
       auto largest = waiting_.extract(waiting_.begin());
       taken += largest.key();
       waiting_bytes_ -= largest.key();
@@ -198,45 +236,54 @@ class KernelBuild::Queue {
   }
 
   const Backend& backend_;
-  const path& cache_dir_;
-  const int cores_ = device::available_cores();
+  const BuildOptions& options_;
+  const int cores_ = std::min(device::available_cores(), options_.threads);
+  /// A deadline, an edit and a debugger's file each concern one kernel.
+  const size_t batch_bytes_ =
+      options_.stop.has_deadline() || options_.use_dump || options_.debug_info ? 0 : backend_.batch_bytes();
   std::mutex mutex_;
   std::multimap<size_t, Miss, std::greater<>> waiting_;  // by the length of the source
   size_t waiting_bytes_ = 0;
   int working_ = 0;
-  std::map<size_t, std::exception_ptr> failures_;
+  std::exception_ptr failure_;
+  size_t failed_position_ = 0;
   /// Last, so that they are joined first.
   std::vector<std::jthread> threads_;
 };
 
-KernelBuild::KernelBuild(const Backend& backend, CacheOptions options)
+KernelBuild::KernelBuild(const Backend& backend, BuildOptions options)
     : backend_(backend), options_(std::move(options)), identity_(backend.identity()) {}
 
 KernelBuild::~KernelBuild() = default;
 
 void KernelBuild::add(Source source) {
+  if (!options_.dump_dir.empty()) exchange_with_dump(backend_, source, options_);
   const Digest key = keys_.emplace_back(key_of(identity_, source));
-  if (!seen_.insert(key).second) return;
-  if (!options_.dump_dir.empty()) write_source(backend_, source, options_.dump_dir);
-  if (LoadedKernels::instance().find(backend_, key) || load_from_disk(backend_, source, key, options_.cache_dir))
-    return;
-  if (!queue_) queue_ = std::make_unique<Queue>(backend_, options_.cache_dir);
-  queue_->push({keys_.size(), key, std::move(source)});
+  const auto [entry, fresh] = kernels_.try_emplace(key);
+  if (!fresh) return;
+  KernelPointer& kernel = entry->second;
+  kernel = LoadedKernels::instance().find(backend_, key);
+  if (!kernel) kernel = load_from_disk(backend_, source, key, options_.cache);
+  if (kernel) return;
+  if (!queue_) queue_ = std::make_unique<Queue>(backend_, options_);
+  queue_->push({keys_.size(), key, std::move(source), &kernel});
   ++misses_;
 }
 
 Built KernelBuild::finish() {
   if (queue_) queue_->finish();
   Built built{.kernels = {}, .compiled = misses_};
-  for (const Digest& key : keys_) built.kernels.push_back(LoadedKernels::instance().find(backend_, key));
+  for (const Digest& key : keys_) built.kernels.push_back(kernels_.at(key));
   return built;
 }
 
-Built build_kernels(const Backend& backend, std::span<const Source> sources, const CacheOptions& options) {
+Built build_kernels(const Backend& backend, std::span<const Source> sources, const BuildOptions& options) {
   KernelBuild build(backend, options);
   for (const Source& source : sources) build.add(source);
   return build.finish();
 }
+
+void forget_kernels() { LoadedKernels::instance().forget(); }
 
 path default_cache_dir() {
   // The XDG specification says to ignore a relative path.

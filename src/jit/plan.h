@@ -1,7 +1,6 @@
 // A plan is a request with all its thinking done: running one allocates its outputs and launches kernels.
 #pragma once
 
-#include <chrono>
 #include <functional>
 #include <memory>
 #include <vector>
@@ -27,12 +26,20 @@ struct Arguments {
   std::vector<int64_t> symbols;
 };
 
+class Runner;
+
 /// Any number of threads may run one at once.
-class Plan {
+class Plan : public std::enable_shared_from_this<Plan> {
  public:
   virtual ~Plan() = default;
   /// If it throws, it has changed no input.
-  virtual std::vector<StoragePtr> run(Context& context, const Arguments& arguments) const = 0;
+  std::vector<StoragePtr> run(Context& context, const Arguments& arguments) const {
+    return run_until(context.stop(), context, arguments);
+  }
+  virtual std::vector<StoragePtr> run_until(const support::Stop& stop, Context& context,
+                                            const Arguments& arguments) const = 0;
+  /// The others must outlive it. By default it copies what `run` gives.
+  virtual std::unique_ptr<Runner> make_runner(Context& context, device::Device& device, device::Channel& channel) const;
 };
 
 /// Chooses a kernel's transforms, in place of the recipes and the autotuner.
@@ -41,19 +48,5 @@ using Optimizer = std::function<codegen::Transformer(const uop::UOp& kernel, con
 /// Schedules and compiles for the context's backend on this device.
 std::shared_ptr<const Plan> make_plan(const Request& request, device::Device& device, Context& context,
                                       const Optimizer& optimize = {});
-
-/// The size of an array. Throws LimitError if that overflows.
-size_t bytes_of(int64_t elements, DType dtype);
-
-/// Throws LimitError once `timeout_ms` has passed since it was made.
-class Deadline {
- public:
-  explicit Deadline(const Context& context);
-  void check() const;
-
- private:
-  int64_t limit_ms_;
-  std::chrono::steady_clock::time_point start_;
-};
 
 }  // namespace mind::exec

@@ -4,8 +4,6 @@
 #include "jit/recent.h"
 #include "mind/error.h"
 #include "support/build.h"
-#include "support/disk_cache.h"
-#include "support/fork_safe_mutex.h"
 
 namespace mind::exec {
 namespace {
@@ -13,16 +11,16 @@ namespace {
 using codegen::Generated;
 using GeneratedPointer = std::shared_ptr<const Generated>;
 
-struct RecentSources {
-  support::ForkSafeMutex mutex;
-  Recent<support::Digest, GeneratedPointer, support::DigestHash> entries{4096};
-};
+SharedRecent<Generated>& recent_sources() {
+  static auto& sources = *new SharedRecent<Generated>(1024);
+  return sources;
+}
 
 /// Bound by position, so that a new field cannot be left out of an entry unnoticed.
 template <class Archive, class Code>
 void transfer(Archive&& archive, Code& code) {
-  auto& [name, text, parameters, shards, workgroup, scratch_bytes, shared_bytes, tile_maps, flops, bytes] = code;
-  archive(name, text, parameters, shards, workgroup, scratch_bytes, shared_bytes, tile_maps, flops, bytes);
+  auto& [name, text, parameters, shards, workgroup, scratch_bytes, shared_bytes, tile_maps, work] = code;
+  archive(name, text, parameters, shards, workgroup, scratch_bytes, shared_bytes, tile_maps, work);
 }
 
 GeneratedPointer read_generated(const std::optional<std::string>& entry, const std::string& build) {
@@ -39,27 +37,25 @@ GeneratedPointer read_generated(const std::optional<std::string>& entry, const s
 }  // namespace
 
 GeneratedPointer find_or_generate(const uop::UOp& kernel, const uop::Target& target, const codegen::Answers& answers,
-                                  const std::filesystem::path& cache_dir) {
-  static RecentSources& recent = *new RecentSources;
+                                  const support::DiskCache& cache) {
   static const support::Build& build = *new support::Build(support::this_build());
   // The id is in the entry and not in its key, so that a program's next build replaces the entries of its last.
   const support::Digest key =
       support::digest(Writer()(std::string("source"), build.file, target, answers, kernel).bytes());
-  std::unique_lock lock(recent.mutex);
-  if (GeneratedPointer code = recent.entries.find(key)) return code;
-  lock.unlock();
+  if (GeneratedPointer code = recent_sources().find(key)) return code;
 
-  const std::filesystem::path folder = build.id.empty() ? "" : cache_dir;
-  GeneratedPointer code = read_generated(support::read_cache_entry(folder, key), build.id);
+  const support::DiskCache disk = build.id.empty() ? support::DiskCache() : cache;
+  GeneratedPointer code = read_generated(disk.read(key), build.id);
   if (!code) {
     code = std::make_shared<Generated>(generate(kernel, codegen::optimize_with(kernel, target, answers), target));
     Writer entry;
     transfer(entry, *code);
-    support::write_cache_entry(folder, key, build.id + entry.bytes());
+    disk.write(key, build.id + entry.bytes());
   }
-  lock.lock();
-  recent.entries.insert(key, code);
+  recent_sources().insert(key, code);
   return code;
 }
+
+void forget_sources() { recent_sources().clear(); }
 
 }  // namespace mind::exec

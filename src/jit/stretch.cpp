@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <mutex>
 #include "mind/error.h"
 
 namespace mind::exec {
@@ -10,10 +11,12 @@ Stretch::Stretch(device::Device& device, std::vector<Member> members)
     : device_(device), members_(std::move(members)), offsets_{0} {
   for (const Member& member : members_) offsets_.push_back(offsets_.back() + 1 + member.slot_count);
   wanted_.resize(offsets_.back());
+  busy_.reserve(members_.size());
+  busy_before_.reserve(members_.size());
 }
 
-std::optional<size_t> Stretch::launch(const Fill& fill) {
-  const std::unique_lock lock(mutex_, std::try_to_lock);
+std::optional<size_t> Stretch::launch(const Fill& fill, device::Channel* channel) {
+  const std::unique_lock lock(turn_, std::try_to_lock);
   if (!lock) return {};
   busy_before_.swap(busy_);
   busy_.clear();
@@ -26,7 +29,7 @@ std::optional<size_t> Stretch::launch(const Fill& fill) {
   if (is_worth_recording()) record();
   if (!graph_ || busy_ != nodes_) return {};
   update();
-  graph_->launch();
+  graph_->launch(channel);
   return nodes_.size();
 }
 

@@ -1,7 +1,7 @@
 // Consecutive kernels of a plan, between which the host has nothing to decide, replayed as a graph of launches.
 #pragma once
 
-#include <mutex>
+#include <atomic>
 #include <optional>
 
 #include "device/launch_graph.h"
@@ -25,10 +25,15 @@ class Stretch {
 
   Stretch(device::Device& device, std::vector<Member> members);
 
+  /// One with a graph of its own.
+  std::unique_ptr<Stretch> twin() const { return std::make_unique<Stretch>(device_, members_); }
+  /// From now on it records no graph, and so allocates nothing.
+  void freeze() { patience_ = UINT64_MAX; }
+
   size_t size() const { return members_.size(); }
   /// Returns how many kernels it launched, or nothing if the caller has to launch them one by one: when recording has
   /// not yet come to be worth its cost, or another thread is using the graph.
-  std::optional<size_t> launch(const Fill& fill);
+  std::optional<size_t> launch(const Fill& fill, device::Channel* channel);
 
  private:
   /// For each member, its shards and then its slots.
@@ -44,7 +49,12 @@ class Stretch {
   const std::vector<Member> members_;
   std::vector<size_t> offsets_;
 
-  std::mutex mutex_;
+  /// A lock that nobody waits for.
+  struct Turn {
+    bool try_lock() { return !is_taken.exchange(true, std::memory_order_acquire); }
+    void unlock() { is_taken.store(false, std::memory_order_release); }
+    std::atomic<bool> is_taken = false;
+  } turn_;
   std::unique_ptr<device::LaunchGraph> graph_;
   Words wanted_, recorded_;
   /// The members with something to do: in this run, in the one before, and in the graph.
@@ -52,5 +62,8 @@ class Stretch {
   /// How many runs in a row have had the same busy members, and how many it takes to record them.
   uint64_t streak_ = 0, patience_ = 2;
 };
+
+/// For each step of a plan, the stretch that begins there, or null.
+using Stretches = std::vector<std::unique_ptr<Stretch>>;
 
 }  // namespace mind::exec

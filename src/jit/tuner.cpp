@@ -54,12 +54,12 @@ class TimedSpace final : public SearchSpace {
   };
 
   std::vector<Form> build(const std::vector<Answers>& forms) {
-    const std::string& cache_dir = context_.config().cache_dir;
-    KernelBuild build(backend_, {cache_dir, {}});
+    const BuildOptions usual = context_.build_options();
+    KernelBuild build(backend_, {.cache = usual.cache, .threads = usual.threads, .stop = usual.stop});
     std::vector<Form> built(forms.size());
     for (size_t i = 0; i < forms.size(); ++i) {
       try {
-        built[i].code = find_or_generate(kernel_, target_, forms[i], cache_dir);
+        built[i].code = find_or_generate(kernel_, target_, forms[i], usual.cache);
         build.add(source_of(*built[i].code));
       } catch (const LimitError&) {  // NOLINT(bugprone-empty-catch): the form is beyond the target, and loses
       }
@@ -102,36 +102,27 @@ struct Tuning {
 };
 
 /// Also in memory, where the disk can't keep them.
-class Tunings {
- public:
-  static Tunings& instance() {
-    static Tunings& tunings = *new Tunings;
-    return tunings;
-  }
+SharedRecent<Tuning>& recent_tunings() {
+  static auto& tunings = *new SharedRecent<Tuning>(4096);
+  return tunings;
+}
 
-  Tuning find(const support::Digest& key, const std::string& cache_dir) {
-    std::optional<std::string> entry = support::read_cache_entry(cache_dir, key);
-    const std::lock_guard lock(mutex_);
-    Tuning tuning;
-    try {
-      Reader(entry ? *entry : entries_[key])(tuning.result.answers, tuning.result.is_complete, tuning.budget_ms);
-      return tuning;
-    } catch (const Error&) {
-      return {};
-    }
+Tuning find_tuning(const support::Digest& key, const support::DiskCache& cache) {
+  const std::optional<std::string> entry = cache.read(key);
+  const std::shared_ptr<const Tuning> known = entry ? nullptr : recent_tunings().find(key);
+  Tuning tuning = known ? *known : Tuning();
+  try {
+    if (entry) Reader{*entry}(tuning.result.answers, tuning.result.is_complete, tuning.budget_ms);
+    return tuning;
+  } catch (const Error&) {
+    return {};
   }
+}
 
-  void keep(const support::Digest& key, const Tuning& tuning, const std::string& cache_dir) {
-    const std::string entry = Writer()(tuning.result.answers, tuning.result.is_complete, tuning.budget_ms).bytes();
-    support::write_cache_entry(cache_dir, key, entry);
-    const std::lock_guard lock(mutex_);
-    entries_[key] = entry;
-  }
-
- private:
-  support::ForkSafeMutex mutex_;
-  std::unordered_map<support::Digest, std::string, support::DigestHash> entries_;
-};
+void keep_tuning(const support::Digest& key, const Tuning& tuning, const support::DiskCache& cache) {
+  cache.write(key, Writer()(tuning.result.answers, tuning.result.is_complete, tuning.budget_ms).bytes());
+  recent_tunings().insert(key, std::make_shared<Tuning>(tuning));
+}
 
 /// It covers what the recipe now makes of the kernel and asks, so that a change to the recipe leaves old answers
 /// behind.
@@ -154,14 +145,13 @@ void report(const SearchResult& result) {
 
 Answers tuned_answers(const uop::UOp& kernel, device::Device& device, const device::Backend& backend,
                       Context& context) {
-  const RuntimeConfig& config = context.config();
-  const int budget_ms = config.tune_ms.value_or(0);
+  const int budget_ms = context.config().tune_ms.value_or(0);
   if (budget_ms == 0) return {};
   const codegen::Transformer usual = codegen::optimize(kernel, context.target(backend));
   if (usual.questions().empty()) return {};
 
   const support::Digest key = tuning_key(kernel, usual, backend, context);
-  Tuning tuning = Tunings::instance().find(key, config.cache_dir);
+  Tuning tuning = find_tuning(key, context.disk_cache());
   if (tuning.result.is_complete || tuning.budget_ms >= budget_ms) return tuning.result.answers;
   try {
     TimedSpace space(kernel, device, backend, context);
@@ -170,8 +160,10 @@ Answers tuned_answers(const uop::UOp& kernel, device::Device& device, const devi
     return tuning.result.answers;  // there is no memory for a trial
   }
   if (context.debug() >= 1) report(tuning.result);
-  Tunings::instance().keep(key, tuning, config.cache_dir);
+  keep_tuning(key, tuning, context.disk_cache());
   return tuning.result.answers;
 }
+
+void forget_tunings() { recent_tunings().clear(); }
 
 }  // namespace mind::exec

@@ -12,4 +12,7 @@ namespace mind::exec {
 codegen::Answers tuned_answers(const uop::UOp& kernel, device::Device& device, const device::Backend& backend,
                                Context& context);
 
+/// Empties the part in memory.
+void forget_tunings();
+
 }  // namespace mind::exec

@@ -83,6 +83,7 @@ std::vector<NamedTensor> ModelView::checked(std::vector<NamedTensor> tensors) {
   std::unordered_set<std::string_view> names;
   for (const NamedTensor& named : tensors) {
     if (!names.insert(named.name).second) fail<Error>("the model lists two tensors as '{}'", named.name);
+    detail::name_weight(named.tensor, named.name);
   }
   return tensors;
 }

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "mind/model.h"
+#include "mind/profile.h"
 #include "onnx/fold.h"
 #include "onnx/raise.h"
 #include "support/source.h"
@@ -51,6 +52,7 @@ std::vector<Value> Frame::run(const Graph& graph, const std::vector<Value>& inpu
 
 void Frame::run(const Node& node) {
   const auto prefix = [&] { return support::text("{} node {}: ", node.type, support::quote(node.name)); };
+  const NameScope scope(node.name.empty() ? node.type : node.name);
   try {
     Outputs outputs = outputs_of(Call(node, *this));
     for (size_t i = 0; i < node.outputs.size(); ++i) {
@@ -61,8 +63,8 @@ void Frame::run(const Node& node) {
   } catch (const detail::ValuesNeeded& needed) {
     throw detail::ValuesNeeded(prefix() + needed.what(), needed.inputs);
   } catch (const Error& error) {
-    throw_prefixed<ShapeError, DTypeError, IndexError, DeviceError, CompileError, TraceError, LimitError>(prefix(),
-                                                                                                          error);
+    throw_prefixed<ShapeError, DTypeError, IndexError, DeviceError, CompileError, TraceError, LimitError,
+                   CancelledError, CheckError>(prefix(), error);
   } catch (const std::logic_error&) {  // a list that is too short or too long for its use
     throw FormatError(prefix() + "its attributes don't fit its inputs");
   }

@@ -312,7 +312,9 @@ class Chainer {
       return std::tuple(candidate.followers.contains(kernel), candidate.members.contains(kernel), position_[kernel]);
     });
     for (size_t i = 0; i < span.size(); ++i) position_[span[i]] = first + i;
+    std::vector<Result> results;
     for (const size_t member : candidate.members) {
+      std::ranges::copy(schedule_.kernels[member].results, std::back_inserter(results));
       for (const int array : schedule_.kernels[member].arrays) users_[array].erase(member);
       schedule_.kernels[member].body = {};
       written_[member].clear();
@@ -320,6 +322,8 @@ class Chainer {
     }
     close(schedule_.kernels[heir], candidate.chain.node());
     written_[heir] = arrays_written(schedule_.kernels[heir]);
+    std::erase_if(results, [&](const Result& result) { return std::ranges::count(written_[heir], result.array) == 0; });
+    schedule_.kernels[heir].results = std::move(results);
     for (const int array : schedule_.kernels[heir].arrays) users_[array].insert(heir);
   }
 

@@ -49,13 +49,15 @@ class KernelBuilder {
   }
 
   /// The counter runs in sequence, and what it carries is written at each step.
-  UOp scan_loop(const UOp& scan, const std::vector<std::pair<UOp, int>>& stored, const Element& row) {
+  UOp scan_loop(const UOp& scan, const std::vector<Result>& stored, const Element& row) {
     const UOps& identities = identities_of(scan[0]);
     const UOp step = new_range(Role::ordered, scan.shape().back());
     const Element element = appended(row, step);
     const UOps next = combine(scan[0], carried(step, identities), values(data_sources(scan), element));
     UOps stores;
-    for (const auto& [result, array] : stored) stores.push_back(write(result, array, element, next[slot_of(result)]));
+    for (const Result& result : stored) {
+      stores.push_back(write(result.node, result.array, element, next[slot_of(result.node)]));
+    }
     return loop(step, identities, next, stores);
   }
 
@@ -77,16 +79,15 @@ class KernelBuilder {
     return nest(loops_of(all, ~AxisSet().set(axis)), {loop(step, {}, {}, {write})});
   }
 
-  /// `results` has an array for each.
-  UOp attention(const UOp& node, const std::vector<int>& results) {
+  UOp attention(const UOp& node, const std::vector<Result>& results) {
     UOps views;
     for (const UOp& source : node.sources()) {
       views.push_back(each_element(source, [&](const Element& element) { return value(source, element); }));
     }
-    for (size_t slot = 0; slot < results.size(); ++slot) {
-      const UOp result = get(node, slot), given = cast(operand(f32, 0), result.dtype());
-      views.push_back(
-          each_element(result, [&](const Element& element) { return write(result, results[slot], element, given); }));
+    for (const Result& result : results) {
+      const UOp given = cast(operand(f32, 0), result.node.dtype());
+      const auto written = [&](const Element& element) { return write(result.node, result.array, element, given); };
+      views.push_back(each_element(result.node, written));
     }
     return make(Op::Attention, views, node->payload);
   }
@@ -188,10 +189,7 @@ class KernelBuilder {
       case Op::Iota: return element.indices[0];
       case Op::Get: return results(node[0], element)[slot_of(node)];
       case Op::Contract: return contraction(node, element);
-      case Op::Gather: {
-        const int axis = node.as<Along>().axis;
-        return value(node[0], moved(element, axis, clamped(value(node[1], element), node[0].shape()[axis])));
-      }
+      case Op::Gather: return gathered(node, element);
       default: break;
     }
     UOps sources;
@@ -201,6 +199,16 @@ class KernelBuilder {
     UOp chosen = sources.back();
     for (size_t i = sources.size() - 1; i-- > 0;) chosen = where(is_inside(node, element, i), sources[i], chosen);
     return chosen;
+  }
+
+  /// A dynamic axis that turns out empty has no element to clamp to. A fault is then on its way.
+  UOp gathered(const UOp& node, const Element& element) {
+    const int axis = node.as<Along>().axis;
+    const UOp& extent = node[0].shape()[axis];
+    Element place = moved(element, axis, clamped(value(node[1], element), extent));
+    if (extent.bounds().min > 0) return value(node[0], place);
+    place.needed = simplify(place.needed & (extent > 0));
+    return where(extent > 0, value(node[0], place), constant(node.dtype(), 0));
   }
 
   const UOpMap<int>& arrays_;
@@ -221,16 +229,15 @@ class Emitter {
 
   void emit(const Cluster& cluster) {
     const size_t first_kernel = schedule_.kernels.size();
-    const UOp& first = cluster.stored[0].node;
+    const auto& [first, element, reason] = cluster.stored[0];
     if (first.is(Op::Foreign)) {
-      emit_foreign(first);
+      emit_foreign(first, reason);
     } else if (first.is(Op::Attend)) {
-      emit_attention(first);
+      emit_attention(first, reason);
     } else if (first.is(Op::Scatter)) {
       const int array = emit_copy(first[0], first);
       KernelBuilder builder(arrays_, layouts_, cluster.shape.size());
-      schedule_.kernels.push_back(builder.finish(builder.scatter_loops(first, array)));
-      arrays_[first] = array;
+      add_kernel(builder.finish(builder.scatter_loops(first, array)), {result_in(array, first, reason)});
     } else {
       emit_loops(cluster);
     }
@@ -257,40 +264,43 @@ class Emitter {
     const UOp value = builder.value(node, own);
     Kernel kernel = builder.finish(nest(loops_of(own, ~AxisSet()), {builder.write(result, array, own, value)}));
     kernel.copies = arrays_.contains(holder_of(node)) && layouts_.is_dense(holder_of(node));
+    kernel.results = {{node, array, layouts_.strides(result), "the next kernel changes a copy of it", true, true}};
     schedule_.kernels.push_back(std::move(kernel));
     return array;
   }
 
-  void emit_foreign(const UOp& node) {
+  void emit_foreign(const UOp& node, const char* reason) {
     std::vector<int> arrays;
+    std::vector<Result> results;
     const std::vector<Routine::Passing>& passing = node.as<Routine>().passing;
     for (size_t i = 0; i < passing.size(); ++i) {
       if (passing[i] == Routine::Passing::read) arrays.push_back(array_of(node[i + 1]));
-      if (passing[i] == Routine::Passing::written)
-        arrays.push_back(arrays_[get(node, i)] = emit_copy(node[i + 1], get(node, i)));
+      if (passing[i] != Routine::Passing::written) continue;
+      arrays.push_back(emit_copy(node[i + 1], get(node, i)));
+      results.push_back(result_in(arrays.back(), get(node, i), reason));
     }
-    schedule_.kernels.push_back(KernelBuilder(arrays_, layouts_, 0).call(node, arrays));
+    add_kernel(KernelBuilder(arrays_, layouts_, 0).call(node, arrays), std::move(results));
   }
 
-  void emit_attention(const UOp& node) {
-    std::vector<int> results;
+  void emit_attention(const UOp& node, const char* reason) {
+    std::vector<Result> results;
     while (results.size() < attend::result_count(node.as<Attending>().pass)) {
       const UOp result = get(node, results.size());
-      results.push_back(arrays_[result] = add_array(result));
+      results.push_back(result_in(add_array(result), result, reason));
     }
     KernelBuilder builder(arrays_, layouts_, 0);
-    schedule_.kernels.push_back(builder.finish(builder.attention(node, results)));
+    add_kernel(builder.finish(builder.attention(node, results)), results);
   }
 
   void emit_loops(const Cluster& cluster) {
     const UOp& first = cluster.stored[0].node;
-    std::vector<std::pair<UOp, int>> stored;
+    std::vector<Result> stored;
     KernelBuilder builder(arrays_, layouts_, cluster.shape.size());
     const Element own = loop_element(cluster.shape);
     UOps by_row, by_element;
-    for (const auto& [node, element] : cluster.stored) {
+    for (const auto& [node, element, reason] : cluster.stored) {
       for (const UOp& result : node.dtype() == void_type ? used_results_.at(node) : UOps{node}) {
-        const int array = stored.emplace_back(result, add_array(result)).second;
+        const int array = stored.emplace_back(result_in(add_array(result), result, reason)).array;
         if (node.is(Op::Scan)) continue;
         const UOp value = builder.value(result, element);
         const bool every_loop = tuple(element.indices).axes() == tuple(own.indices).axes();
@@ -299,14 +309,22 @@ class Emitter {
     }
     if (first.is(Op::Scan)) {
       const Element row{{own.indices.begin(), own.indices.end() - 1}, own.needed};
-      schedule_.kernels.push_back(
-          builder.finish(nest(loops_of(row, ~AxisSet()), {builder.scan_loop(first, stored, row)})));
+      add_kernel(builder.finish(nest(loops_of(row, ~AxisSet()), {builder.scan_loop(first, stored, row)})), stored);
     } else {
       const Element loops{layouts_.in_memory_order(first, own.indices), own.needed};
       by_row.push_back(nest(loops_of(loops, ~cluster.rows), by_element));
-      schedule_.kernels.push_back(builder.finish(nest(loops_of(loops, cluster.rows), by_row)));
+      add_kernel(builder.finish(nest(loops_of(loops, cluster.rows), by_row)), stored);
     }
-    arrays_.insert(stored.begin(), stored.end());
+  }
+
+  Result result_in(int array, const UOp& node, const char* reason) const {
+    return {node, array, layouts_.strides(node), reason};
+  }
+
+  void add_kernel(Kernel kernel, std::vector<Result> results) {
+    for (const Result& result : results) arrays_.emplace(result.node, result.array);
+    kernel.results = std::move(results);
+    schedule_.kernels.push_back(std::move(kernel));
   }
 
   /// Of a node that has been stored, or else is empty.

@@ -149,14 +149,14 @@ class Fuser {
 
  private:
   void visit(const UOp& node, size_t position) {
-    const bool output = outputs_.contains(node);
     std::vector<Read> reads = std::move(reads_[node]);
     reads_.erase(node);
-    if (costs_nothing(node) && !output) return;
+    if (costs_nothing(node) && !outputs_.contains(node)) return;
     merge_readers(node, reads);
     if (node.is(Op::Input)) return;
-    const bool kept = output || layouts_.is_demanded(node) || !should_inline(node, reads);
-    if (kept) reads = {keep(node, reads, position)};
+    const char* const reason = reason_to_keep(node, reads);
+    const bool kept = reason != nullptr;
+    if (kept) reads = {keep(node, reads, position, reason)};
     for (const Read& read : reads) {
       push_through(node, read);
       drafts_[read.kernel].arrays = arrays_after(node, read, kept);
@@ -277,20 +277,32 @@ class Fuser {
            (axes_of(read) & ~draft.cluster.rows).none();
   }
 
-  bool should_inline(const UOp& node, const std::vector<Read>& reads) const {
-    if (node.is(Op::Get)) return true;
-    if (is_closed(node) || (node.is(Op::Concat) && node.sources().size() > widest_fused_concat)) return false;
-    if (std::ranges::any_of(reads, [&](const Read& read) { return is_full(node, read, false); })) return false;
-    if (is_view(node.op()) || node.is(Op::Await) || reads.empty()) return true;
+  /// Null if the node is to be computed where it is read.
+  const char* reason_to_keep(const UOp& node, const std::vector<Read>& reads) const {
+    if (pinned_.contains(node)) return "a branch, a user's kernel or the operation itself needs it in memory";
+    if (outputs_.contains(node)) return "it is a result of the computation";
+    if (layouts_.is_demanded(node)) return "its readers need it in a layout of its own";
+    if (node.is(Op::Get)) return nullptr;
+    if (is_closed(node)) return "its loops are of a kind that nothing else can share";
+    if (node.is(Op::Concat) && node.sources().size() > widest_fused_concat) return "it joins too many parts";
+    if (std::ranges::any_of(reads, [&](const Read& read) { return is_full(node, read, false); })) {
+      return "its reader has as many operands as a kernel may have";
+    }
+    if (is_view(node.op()) || node.is(Op::Await) || reads.empty()) return nullptr;
     const auto is_needed = [&](const Read& read) {
       return implies(drafts_[read.kernel].cluster.guard, guards_.of(node));
     };
-    if (!std::ranges::all_of(reads, is_needed)) return false;
-    const Estimate& estimate = estimates_.at(node);
-    if (target_.converts_halves && widens(node)) return true;
-    if (std::ranges::all_of(reads, [&](const Read& read) { return is_shared_in_a_sweep(node, read); })) return true;
-    if (estimate.anchor) return reads.size() == 1 && has_room_for(estimate.anchor, node, reads[0]);
+    if (!std::ranges::all_of(reads, is_needed)) return "it belongs to a branch, and its reader does not";
+    if (target_.converts_halves && widens(node)) return nullptr;
+    if (std::ranges::all_of(reads, [&](const Read& read) { return is_shared_in_a_sweep(node, read); })) return nullptr;
+    const UOp& anchor = estimates_.at(node).anchor;
+    if (!anchor) return reason_not_to_repeat(node, reads);
+    if (reads.size() > 1) return "it comes of a product or a reduction, and is read in several places";
+    if (has_room_for(anchor, node, reads[0])) return nullptr;
+    return "it comes of a product or a reduction, for which its reader's loops have no room";
+  }
 
+  const char* reason_not_to_repeat(const UOp& node, const std::vector<Read>& reads) const {
     double evaluations = 0;
     size_t kernels = 0;
     for (size_t i = 0; i < reads.size(); ++i) {
@@ -298,11 +310,15 @@ class Fuser {
       kernels += i == 0 || reads[i].kernel != reads[i - 1].kernel ? 1 : 0;
     }
     // A table that is searched: each probe would get a copy of its code, and tables of tables multiply the copies.
-    if (std::ranges::count_if(reads, &Read::gather) > 2 && evaluations >= size_estimate(node)) return false;
+    if (std::ranges::count_if(reads, &Read::gather) > 2 && evaluations >= size_estimate(node)) {
+      return "it is a table that several gathers search";
+    }
     // Keeping it would cut the kernel in two, and send to memory a row that is now read from cache.
     const bool within_a_row = kernels == 1 && drafts_[reads[0].kernel].reductions > 0;
-    if (within_a_row && evaluations <= most_passes_over_a_row * size_estimate(node)) return true;
-    return reads.size() <= most_copies * kernels && cheaper_to_recompute(node, estimate, evaluations, kernels, target_);
+    if (within_a_row && evaluations <= most_passes_over_a_row * size_estimate(node)) return nullptr;
+    const bool is_cheap = reads.size() <= most_copies * kernels &&
+                          cheaper_to_recompute(node, estimates_.at(node), evaluations, kernels, target_);
+    return is_cheap ? nullptr : "computing it for each read would cost more";
   }
 
   /// Whether the loops that the read doesn't depend on are inner ones, so that its value moves out of them.
@@ -332,7 +348,7 @@ class Fuser {
   }
 
   /// Gives the node a place in memory, and returns the one read that computes it.
-  Read keep(const UOp& node, const std::vector<Read>& reads, size_t position) {
+  Read keep(const UOp& node, const std::vector<Read>& reads, size_t position, const char* reason) {
     const bool hosted = !reads.empty() && can_host(node, reads);
     if (!hosted) {
       drafts_.push_back({.cluster = {node.shape(), {}, {}, guards_.of(node)},
@@ -344,7 +360,7 @@ class Fuser {
     }
     Read writer = hosted ? reads.back() : Read{drafts_.size() - 1, drafts_.back().own, size_estimate(node)};
     Draft& draft = drafts_[writer.kernel];
-    draft.cluster.stored.push_back({node, writer.element});
+    draft.cluster.stored.push_back({node, writer.element, reason});
     draft.operands += 1;
     if (hosted && draft.reductions == 0 && axes_of(writer) != draft.all() && !node.is(Op::Reduce)) {
       // It is stored once for each row, whether or not its reduction finds room here.

@@ -13,6 +13,8 @@ namespace mind::schedule {
 struct Stored {
   uop::UOp node;
   Element element;
+  /// Completes "It is stored because".
+  const char* reason;
 };
 
 struct Cluster {

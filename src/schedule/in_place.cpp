@@ -106,6 +106,7 @@ void elide_copies(Schedule& schedule, size_t input_count) {
   for (Kernel& kernel : kept) {
     std::ranges::for_each(kernel.arrays, rename);
     for (auto& [predicate, holds] : kernel.guard) rename(predicate);
+    for (Result& result : kernel.results) rename(result.array);
   }
   schedule.kernels = std::move(kept);
 }

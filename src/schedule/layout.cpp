@@ -115,6 +115,14 @@ UOp Layouts::address(const UOp& node, const UOps& indices) const {
   return flatten(in_memory_order(node, indices), extents(node));
 }
 
+UOps Layouts::strides(const UOp& node) const {
+  const UOps in_memory = extents(node);
+  UOps all;
+  for (auto next = in_memory.begin(); next != in_memory.end();) all.push_back(product_of({++next, in_memory.end()}));
+  if (!is_row_major(node)) std::rotate(all.begin() + innermost_.at(node), all.end() - 1, all.end());
+  return all;
+}
+
 UOp Layouts::elements(const UOp& node) const { return product_of(extents(node)); }
 
 }  // namespace mind::schedule

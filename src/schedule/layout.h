@@ -23,6 +23,7 @@ class Layouts {
   /// `items`, one for each axis of the node, from its outermost in memory.
   uop::UOps in_memory_order(const uop::UOp& node, uop::UOps items) const;
   uop::UOp address(const uop::UOp& node, const uop::UOps& indices) const;
+  uop::UOps strides(const uop::UOp& node) const;
   uop::UOp elements(const uop::UOp& node) const;
 
  private:

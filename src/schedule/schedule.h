@@ -23,6 +23,8 @@ struct Request {
   std::vector<Donation> donations = {};
   /// The inputs that are likely to hold the same values from one run to the next, as a model's weights do.
   std::vector<int> weights = {};
+  /// Only for a runtime that reports on its kernels.
+  uop::UOpMap<uop::Label> labels = {};
 };
 
 /// The first ones are the request's inputs. Those and the outputs are dense and row-major.
@@ -37,6 +39,20 @@ struct Array {
   bool kept = false;
 };
 
+/// A node of the scheduled graph that a kernel leaves in memory.
+struct Result {
+  uop::UOp node;
+  int array;
+  /// In elements, for each axis of the node.
+  uop::UOps strides;
+  /// Why it is not computed where it is read.
+  const char* reason;
+  /// False if the elements that nothing reads may be left out.
+  bool is_whole = true;
+  /// Whether a later kernel changes it, so that the node's readers don't find it here.
+  bool is_copy = false;
+};
+
 /// Slots are the kernel's own, so that equal work in different places is the same node, and is compiled once.
 /// The body of a user's kernel is a Foreign node on Buffers, Numbers and the request's Symbols.
 struct Kernel {
@@ -48,6 +64,7 @@ struct Kernel {
   std::vector<std::pair<int, bool>> guard = {};
   /// Whether it only copies its first array to its second, and so has nothing to do once they are the same memory.
   bool copies = false;
+  std::vector<Result> results = {};
 };
 
 struct Schedule {

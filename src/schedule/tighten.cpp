@@ -184,7 +184,11 @@ class Tightener {
     if (is_plain && (has_choices(kernel.body) || std::ranges::any_of(written, is_used_in_part))) {
       const UOp body = opened(kernel);
       std::optional<Chain> chain = Chain::of(body);
-      if (!chain) return replace(kernel, body, tighten(body));
+      if (!chain) {
+        const UOp tightened = tighten(body);
+        for (Result& result : kernel.results) result.is_whole = tightened == body || !is_used_in_part(result.array);
+        return replace(kernel, body, tightened);
+      }
       // Limits in terms of a piece mean nothing outside the chain.
       needed_whole_.insert(kernel.arrays.begin(), kernel.arrays.end());
       for (UOp& member : std::views::reverse(chain->members)) member = tighten(member);

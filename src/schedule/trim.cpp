@@ -19,15 +19,21 @@ UOps zero_unless(const UOp& factor) {
   return factor.is(Op::Where) && factor[2] == constant(factor.dtype(), 0) ? conjuncts(factor[0]) : UOps();
 }
 
+/// A recipe puts a factor's own axes in lanes, where all chains must be equally long; and any axis of dot products.
+bool has_lanes_of_one_length(const UOp& product, const UOp& length) {
+  const AxisSet &left = product[0].axes(), &right = product[1].axes();
+  return left != right && (length.axes() & ~(left & right)).none();
+}
+
 UOp trimmed(const UOp& body, const UOp& chain) {
   const UOp &counter = chain[0], &product = chain[2][0];
-  // Dot products run side by side in the lanes, and so must be equally long.
-  if (!product.is(Op::Fma) || product[0].axes() == product[1].axes()) return body;
+  if (!product.is(Op::Fma)) return body;
   const UOps others = zero_unless(product[1]);
   for (const UOp& test : zero_unless(product[0])) {
     if (!test.is(Op::Less) || std::ranges::count(others, test) == 0) continue;
     const UOp room = (Polynomial(test[1]) - Polynomial(test[0]) + Polynomial(counter)).node();
-    if (depends_on(room, counter)) continue;
+    const UOp untested = simplify(substitute(product, {{test, boolean(true)}}));
+    if (depends_on(room, counter) || !untested.is(Op::Fma) || !has_lanes_of_one_length(untested, room)) continue;
     const UOp shorter = counter.with({simplify(minimum(extent_of(counter), room))});
     return simplify(substitute(substitute(body, {{test, boolean(true)}}), {{counter, shorter}}));
   }

@@ -10,10 +10,17 @@
 
 namespace mind::support {
 
-/// Nothing if the entry is absent or damaged, or if another user could have written it: entries may hold code.
-std::optional<std::string> read_cache_entry(const std::filesystem::path& folder, const Digest& key);
+struct DiskCache {
+  /// With an empty path nothing is stored.
+  std::filesystem::path folder;
+  uint64_t most_bytes = UINT64_MAX;
 
-/// Makes the folder if need be. Readers see all of the entry or none. An empty path stores nothing.
-void write_cache_entry(const std::filesystem::path& folder, const Digest& key, std::string_view value);
+  /// Nothing if the entry is absent or damaged, or if another user could have written it: entries may hold code.
+  std::optional<std::string> read(const Digest& key) const;
+  /// Makes the folder if need be, and trims it now and then. Readers see all of the entry or none.
+  void write(const Digest& key, std::string_view value) const;
+  /// Removes the entries that were used least recently, until the rest take this much of the disk. Other files stay.
+  void trim(uint64_t kept_bytes) const;
+};
 
 }  // namespace mind::support

@@ -3,8 +3,10 @@
 #include <dlfcn.h>
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <sstream>
 
+#include <fcntl.h>
 #include "mind/error.h"
 #include "support/file.h"
 #include "support/format.h"
@@ -32,7 +34,11 @@ void* open_in_memory(std::string_view image) {
   // A debugger would take `self` to mean itself.
   const std::filesystem::path descriptors = std::filesystem::canonical("/proc/self/fd", error);
   if (error || !file.write_all(image)) return nullptr;
-  return dlopen(text("{}/{}{}", descriptors.native(), detour(digest(image)), file.number()).c_str(), RTLD_NOW);
+  // A debugger that attaches later opens the same path, and would wait for ever if a pipe had the number by then.
+  constexpr int seldom_used = 900;
+  const Descriptor high(fcntl(file.number(), F_DUPFD_CLOEXEC, seldom_used));
+  const int number = std::max(high.number(), file.number());
+  return dlopen(text("{}/{}{}", descriptors.native(), detour(digest(image)), number).c_str(), RTLD_NOW);
 }
 
 }  // namespace

@@ -11,6 +11,8 @@
 #include <cstring>
 #include <sstream>
 
+#include <poll.h>
+#include <sys/syscall.h>
 #include "mind/error.h"
 #include "support/environment.h"
 #include "support/file.h"
@@ -25,7 +27,8 @@ std::optional<std::filesystem::path> executable(const std::filesystem::path& pat
   return std::filesystem::absolute(path);
 }
 
-pid_t spawn(const std::vector<std::string>& command, int output) {
+/// A group of its own lets us kill the program's children too, but keeps the terminal's signals from it.
+pid_t spawn(const std::vector<std::string>& command, int output, bool in_own_group) {
   std::vector<char*> arguments;
   for (const std::string& word : command) arguments.push_back(const_cast<char*>(word.c_str()));
   arguments.push_back(nullptr);
@@ -43,7 +46,7 @@ pid_t spawn(const std::vector<std::string>& command, int output) {
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   posix_spawnattr_setsigdefault(&attributes, &restored);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF | (in_own_group ? POSIX_SPAWN_SETPGROUP : 0));
 
   pid_t child = 0;
   const int error = posix_spawn(&child, arguments[0], &files, &attributes, arguments.data(), environ);
@@ -51,6 +54,22 @@ pid_t spawn(const std::vector<std::string>& command, int output) {
   posix_spawn_file_actions_destroy(&files);
   if (error != 0) fail<Error>("cannot run {}: {}", command[0], std::strerror(error));
   return child;
+}
+
+/// Whether it has ended. That leaves it to be reaped, so its number is not yet another's.
+bool has_ended(pid_t child) {
+  siginfo_t found = {};
+  return waitid(P_PID, child, &found, WEXITED | WNOHANG | WNOWAIT) < 0 ? errno != EINTR : found.si_pid != 0;
+}
+
+void kill_when_due(pid_t child, const Stop& stop) {
+  // Where the system has no such descriptors, poll only sleeps.
+  const Descriptor process(static_cast<int>(syscall(SYS_pidfd_open, child, 0)));
+  for (pollfd end{process.number(), POLLIN, 0}; !has_ended(child); poll(&end, 1, end.fd < 0 ? 1 : 20)) {
+    if (!stop.is_due()) continue;
+    kill(stop.has_deadline() ? -child : child, SIGKILL);
+    return;
+  }
 }
 
 /// Even a wait that fails with ECHILD returns only once the child has ended.
@@ -74,11 +93,13 @@ std::optional<std::filesystem::path> find_program(const std::string& name) {
   return std::nullopt;
 }
 
-Outcome run_program(const std::vector<std::string>& command) {
+Outcome run_program(const std::vector<std::string>& command, const Stop& stop) {
   // Not a pipe: a fork by another thread would hold that open, and we would wait for its end for ever.
   const Descriptor output(memfd_create("mind-output", MFD_CLOEXEC));
   if (output.number() < 0) fail<Error>("cannot run {}: {}", command[0], std::strerror(errno));
-  const std::optional<int> status = wait_for(spawn(command, output.number()));
+  const pid_t child = spawn(command, output.number(), stop.has_deadline());
+  kill_when_due(child, stop);
+  const std::optional<int> status = wait_for(child);
   lseek(output.number(), 0, SEEK_SET);
   return {status, output.read_all().value_or("")};
 }

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "support/stop.h"
+
 namespace mind::support {
 
 /// The absolute path of an executable file. A name without a slash is sought on PATH.
@@ -19,6 +21,7 @@ struct Outcome {
 };
 
 /// Runs the program at the path `command[0]` to its end. Throws Error if it can't start.
-Outcome run_program(const std::vector<std::string>& command);
+/// Once `stop` is due, it kills the program.
+Outcome run_program(const std::vector<std::string>& command, const Stop& stop = {});
 
 }  // namespace mind::support

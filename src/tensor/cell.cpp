@@ -16,6 +16,14 @@ std::unique_lock<std::mutex> lock_cells() {
   return std::unique_lock<std::mutex>(mutex);
 }
 
+Label Cell::label() const {
+  Label about = naming ? Label{"", naming->module, naming->name} : Label();
+  if (!definition && !history) return about;
+  about.operation = operation;
+  if (scope) about.module = *scope, about.is_scoped = true;
+  return about;
+}
+
 std::shared_ptr<Cell> new_cell(device::Device& device) {
   auto cell = std::make_shared<Cell>();
   cell->device = &device;
@@ -56,6 +64,8 @@ std::shared_ptr<Cell> define(const char* operation, const UOp& definition, devic
     support::fail<DTypeError>("{}: {} cannot compute with f64; use f32, or move the tensor with to(\"cpu\")", operation,
                               cell->device->name());
   }
+  cell->operation = operation;
+  cell->scope = thread_state().scope;
   cell->definition = definition;
   return cell;
 }

@@ -8,6 +8,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <string>
 
 #include "jit/context.h"
 #include "uop/uop.h"
@@ -16,6 +17,11 @@ namespace mind::detail {
 
 using uop::UOp;
 using uop::UOps;
+
+/// What a model or a program calls a tensor, and the member that it is in.
+struct Naming {
+  std::string name, module;
+};
 
 struct Cell : uop::Object {
   device::Device* device = nullptr;
@@ -32,8 +38,12 @@ struct Cell : uop::Object {
   std::optional<uop::Bits> number;
   /// A strided view of memory that the caller may change. It is never computed itself: see `present`.
   bool live = false;
+  /// What the user called, and the NameScope around that call.
+  std::string operation;
+  std::shared_ptr<const std::string> scope;
 
   // The rest is guarded by `lock_cells`.
+  std::shared_ptr<const Naming> naming;
   UOp definition;
   exec::StoragePtr storage;
   /// How many computations in a row have passed through this value or its sources without keeping them.
@@ -50,6 +60,8 @@ struct Cell : uop::Object {
   /// Of the leaf that is the history of a copy from another device: the graph of the original.
   UOp original;
 
+  /// The caller holds `lock_cells`.
+  uop::Label label() const;
   bool is_trainable() const { return parameter && tracked; }
 };
 

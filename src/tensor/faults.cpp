@@ -40,7 +40,9 @@ UOp current_flag(device::Device& device) {
   return flag == fault.clear ? UOp() : flag;
 }
 
-[[noreturn]] void throw_fault(int64_t code) {
+}  // namespace
+
+void throw_fault(int64_t code) {
   const auto lock = lock_cells();
   const std::string& operation = operation_names()[code % (1 << operation_bits)];
   if (operation == "multinomial" || operation == "sample") {
@@ -52,8 +54,6 @@ UOp current_flag(device::Device& device) {
   fail<IndexError>("{}: {} is out of range for an axis of extent {}; assignments since then were not applied",
                    operation, has_labels ? "a label" : "an index", code >> operation_bits);
 }
-
-}  // namespace
 
 FaultFlag fault_flag(device::Device& device) {
   std::vector<FaultFlag>& faults = thread_state().faults;

@@ -20,6 +20,9 @@ void report_unless_in_range(const char* operation, const UOp& out_of_range, cons
 /// `wanted`, or `old` if there has been a fault on its device. Both are Values.
 UOp unless_faulted(const UOp& wanted, const UOp& old);
 
+/// Throws the IndexError that a flag with this value stands for.
+[[noreturn]] void throw_fault(int64_t code);
+
 /// Throws IndexError for the first fault since the last call, on one device or on any.
 void throw_faults(const device::Device* only = nullptr);
 

@@ -60,6 +60,10 @@ Tensor hold_gradient(const UOp& gradient, const UOp& like, uint64_t trace) {
   cell->tracked = is_grad_enabled();
   cell->trace = trace;
   cell->definition = gradient;
+  cell->operation = Label::gradient;
+  auto lock = lock_cells();
+  if (const auto& naming = cell_of(like).naming) cell->naming = std::make_shared<Naming>(Naming{"", naming->module});
+  lock.unlock();
   return hold(value_of(cell, like.dtype(), like.shape()));
 }
 

@@ -31,7 +31,8 @@ UOp memento_of_parameter(const UOp& value) {
 UOp opened(const UOp& node) {
   if (!node.is(Op::Value) || !cell_of(node).tracked || cell_of(node).parameter) return {};
   const Cell& cell = cell_of(node);
-  return make(Op::Mark, {cell.definition ? cell.definition : cell.history}, Serial{cell.tensor});
+  const Serial tensor{cell.tensor, std::make_shared<Label>(cell.label())};
+  return make(Op::Mark, {cell.definition ? cell.definition : cell.history}, tensor);
 }
 
 UOp remembered(const UOp& node) {

@@ -2,7 +2,9 @@
 #include <algorithm>
 
 #include "jit/recent.h"
+#include "mind/model.h"
 #include "tensor/check.h"
+#include "tensor/prepared.h"
 #include "tensor/replay.h"
 #include "tensor/signature.h"
 #include "tensor/thread_state.h"
@@ -27,6 +29,7 @@ class MemoryLease {
     home_ = std::move(memory_);
   }
 
+  ReplayMemory& operator*() const { return *memory_; }
   ReplayMemory* operator->() const { return memory_.get(); }
 
  private:
@@ -35,19 +38,12 @@ class MemoryLease {
 };
 
 /// An argument that is also captured must be the one tensor under both names, in the recording as in the call.
-/// And no captured tensor may have been frozen, thawed or converted since.
 bool suits(const Recording& recording, const std::vector<Tensor>& arguments) {
   for (size_t i = 0; i < arguments.size(); ++i) {
     const std::shared_ptr<TensorState>&state = Access::state(arguments[i]), &expected = recording.also_captured[i];
     if (expected ? state != expected : recording.is_captured.contains(state.get())) return false;
   }
-  if (recording.captures.empty()) return true;
-  const auto lock = lock_cells();
-  return std::ranges::all_of(recording.captures, [&](const Recording::Capture& capture) {
-    const UOp& value = recording.tensors[capture.position]->value;
-    const Cell& cell = cell_of(value);
-    return value.dtype() == capture.dtype && cell.device == capture.device && cell.is_trainable() == capture.trainable;
-  });
+  return has_same_captures(recording);
 }
 
 bool assigns_a_capture(const Recording& recording) {
@@ -63,6 +59,16 @@ std::shared_ptr<const Recording> planned(Recording recording) {
     recording.plan = exec::make_plan(std::exchange(recording.request, {}), *recording.device, current_context());
   }
   return std::make_shared<Recording>(std::move(recording));
+}
+
+[[noreturn]] void throw_forbidden(const Flat& arguments) {
+  const auto show = [](const Tensor& tensor) {
+    return support::text("{}{}", uop::name_of(tensor.dtype()), shape_text(graph_of(tensor)));
+  };
+  fail<TraceError>(
+      "jit: tracing is forbidden, and no trace suits this call with ({}); warm_up with the same shapes, dtypes, "
+      "numbers and modes, and with the captured tensors as they now are",
+      support::join(arguments.tensors, ", ", show));
 }
 
 /// Almost always one. More differ in which arguments are also captured, or in the state of those that are.
@@ -103,9 +109,25 @@ struct Traces::State {
     candidates->push_back(std::move(recording));
   }
 
+  /// Sets the symbols in `memory`.
+  std::shared_ptr<const Recording> find_or_trace(const Flat& arguments, const std::function<Flat(Flat)>& body,
+                                                 ReplayMemory& memory, bool may_trace) {
+    const support::Digest key = signatures.key_of(arguments, memory.arguments.symbols, memory.signature);
+    if (auto recording = find(key, arguments.tensors)) return recording;
+    if (!may_trace) throw_forbidden(arguments);
+    const std::lock_guard lock(tracing_mutex);
+    if (auto recording = find(key, arguments.tensors)) return recording;
+    const std::vector<UOps> shapes = signatures.shapes_of(arguments);
+    const Runtime::Scope scope = Access::enter(context);
+    auto recording = planned(Trace().record(arguments, shapes, signatures.dims_of(arguments), body));
+    keep(key, recording);
+    return recording;
+  }
+
   const JitOptions options;
   const Signatures signatures;
   const std::shared_ptr<exec::Context> context = shared_current_context();
+  std::atomic<bool> forbids_tracing = false;
   /// The user's function runs on one thread at a time, and doesn't hold up replays.
   std::mutex tracing_mutex, recordings_mutex;
   /// Two calls that assigned one captured tensor at once would lose an update, or read half of one made in place.
@@ -133,22 +155,40 @@ void Traces::call(Flat& arguments, const std::function<Flat(Flat)>& body) const 
     return;
   }
   const MemoryLease memory;
-  const Signatures& signatures = state_->signatures;
-  const support::Digest key = signatures.key_of(arguments, memory->arguments.symbols, memory->signature);
-  std::shared_ptr<const Recording> recording = state_->find(key, arguments.tensors);
-  if (!recording) {
-    const std::lock_guard lock(state_->tracing_mutex);
-    recording = state_->find(key, arguments.tensors);
-    if (!recording) {
-      const std::vector<UOps> shapes = signatures.shapes_of(arguments);
-      const Runtime::Scope scope = Access::enter(state_->context);
-      recording = planned(Trace().record(arguments, shapes, signatures.dims_of(arguments), body));
-      state_->keep(key, recording);
-    }
-  }
+  const auto recording = state_->find_or_trace(arguments, body, *memory, !state_->forbids_tracing);
   std::unique_lock turn(state_->assigning_mutex, std::defer_lock);
   if (assigns_a_capture(*recording)) turn.lock();
   replay(*recording, arguments, memory->arguments, state_->context);
+}
+
+void Traces::warm_up(const Flat& arguments, const std::function<Flat(Flat)>& body) const {
+  require_outside_jit("warm_up");
+  const MemoryLease memory;
+  const auto recording = state_->find_or_trace(arguments, body, *memory, true);
+  std::unique_lock turn(state_->assigning_mutex, std::defer_lock);
+  if (assigns_a_capture(*recording)) turn.lock();
+  replay_without_effect(*recording, arguments.tensors, memory->arguments, state_->context);
+}
+
+PreparedCall Traces::prepare(Flat examples, const std::function<Flat(Flat)>& body) const {
+  require_outside_jit("prepare");
+  const Runtime::Scope scope = Access::enter(state_->context);
+  // Each is to be a buffer of its own, though it may now be a number, another example or a captured tensor.
+  for (Tensor& example : examples.tensors) example = example.detach();
+  const MemoryLease memory;
+  auto recording = state_->find_or_trace(examples, body, *memory, true);
+  const Signatures& signatures = state_->signatures;
+  return PreparedCall(std::make_unique<Prepared>(Prepared::Definition{std::move(recording), signatures.variables(),
+                                                                      signatures.shapes_of(examples), state_->context},
+                                                 examples.tensors, memory->arguments.symbols));
+}
+
+void Traces::forbid_tracing(bool forbidden) const { state_->forbids_tracing = forbidden; }
+
+void Traces::forget() const {
+  std::unique_lock lock(state_->recordings_mutex);
+  const auto dropped = state_->recordings.clear();
+  lock.unlock();
 }
 
 }  // namespace mind::detail

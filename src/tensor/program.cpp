@@ -8,8 +8,10 @@
 #include <set>
 
 #include "mind/memory.h"
+#include "mind/model.h"
 #include "mind/modes.h"
 #include "tensor/access.h"
+#include "tensor/naming.h"
 #include "tensor/specs.h"
 #include "tensor/thread_state.h"
 
@@ -51,11 +53,23 @@ class Attempt {
     for (const size_t position : strategy_.specialised) {
       for (const std::byte byte : to_bytes(inputs[position])) flat.words.push_back(static_cast<uint64_t>(byte));
     }
-    traces_.call(flat, [this](const Flat& traced) { return Flat{definition_.function(with_values(traced)), {}}; });
+    traces_.call(flat, [this](const Flat& traced) { return trace(traced); });
     return std::move(flat.tensors);
   }
 
+  PreparedCall prepare(const std::vector<Tensor>& examples) const {
+    return traces_.prepare({examples, {}}, [this](const Flat& traced) { return trace(traced); });
+  }
+
  private:
+  Flat trace(const Flat& traced) const {
+    for (size_t i = 0; i < traced.tensors.size(); ++i) name_in_trace(traced.tensors[i], definition_.inputs[i].name);
+    Flat results{definition_.function(with_values(traced)), {}};
+    for (size_t i = 0; i < std::min(results.tensors.size(), definition_.outputs.size()); ++i)
+      name_in_trace(results.tensors[i], definition_.outputs[i].name);
+    return results;
+  }
+
   JitOptions options() const {
     JitOptions options;
     for (int argument = 0; argument < std::ssize(definition_.inputs); ++argument) {
@@ -167,6 +181,14 @@ class TensorProgram::State {
     }
   }
 
+  PreparedCall prepare(const std::vector<Tensor>& examples) const {
+    bind_axes(definition.inputs, examples);
+    const Runtime::Scope scope = Access::enter(context_);
+    const NoGrad no_grad;
+    const Evaluation evaluation;
+    return Attempt(definition, {.bounds = definition.bounds}).prepare(examples);
+  }
+
   const ProgramDefinition definition;
 
  private:
@@ -201,6 +223,7 @@ class TensorProgram::State {
 
 TensorProgram::TensorProgram(ProgramDefinition definition) {
   check_definition(definition);
+  for (const auto& [name, weight] : definition.weights) name_weight(weight, name);
   state_ = std::make_shared<State>(std::move(definition));
 }
 
@@ -219,6 +242,10 @@ std::map<std::string, Tensor> TensorProgram::run(const std::map<std::string, Ten
   for (size_t i = 0; i < results.size(); ++i) named.emplace(outputs().at(i).name, results[i]);
   return named;
 }
+
+TensorProgram TensorProgram::for_current_runtime() const { return TensorProgram(state_->definition); }
+
+PreparedCall TensorProgram::prepare(const std::vector<Tensor>& examples) const { return state_->prepare(examples); }
 
 std::vector<Tensor> TensorProgram::forward(const std::vector<Tensor>& inputs) const {
   bind_axes(this->inputs(), inputs);

@@ -22,17 +22,17 @@ using namespace uop;
 size_t bytes_in(const UOp& value) { return exec::bytes_of(elements_of(value).bounds().max, value.dtype()); }
 
 void run_plan(UOps values, device::Device& device) {
+  exec::Context& context = current_context();
   auto lock = lock_cells();
-  const Snapshot snapshot(std::move(values), Snapshot::Starts::variable);
+  const Snapshot snapshot(std::move(values), Snapshot::Starts::variable, context.is_watched());
   lock.unlock();
 
   if (std::ranges::count(snapshot.arguments().inputs, nullptr, &exec::Arguments::Input::storage) > 0) {
     throw Error("custom_grad: what depends on the gradient that `backward` is given has no value, and cannot be read");
   }
-  exec::Context& context = current_context();
   const support::Digest key = snapshot.key(device);
-  std::shared_ptr<const exec::Plan> plan = context.find_plan(key);
-  if (!plan) context.keep_plan(key, plan = exec::make_plan(snapshot.request(), device, context));
+  std::shared_ptr<const exec::Plan> plan = context.plans().find(key);
+  if (!plan) context.plans().insert(key, plan = exec::make_plan(snapshot.request(), device, context));
   std::vector<exec::StoragePtr> results = plan->run(context, snapshot.arguments());
 
   lock.lock();
@@ -111,12 +111,59 @@ UOps take_values(std::vector<std::weak_ptr<TensorState>>& waiting) {
   return values;
 }
 
+/// Under a limit, an assignment may be beyond it for good, and the tensor would never have a value again.
+void note_undoable(const std::shared_ptr<TensorState>& state, const std::shared_ptr<Cell>& after,
+                   const exec::Context& context) {
+  const uint64_t limit = context.account()->limit;
+  if ((limit == 0 && context.config().timeout_ms == 0) || is_fault_flag(*state)) return;
+  const std::shared_ptr<Object>& before = state->value.as<Identity>().object;
+  const bool is_small = limit == 0 || bytes_in(state->value) <= limit / 8;
+  thread_state().undoable.push_back({state, before, after, is_small ? before : nullptr});
+}
+
+/// All or none.
+void undo(const std::vector<PendingAssignment>& assignments) {
+  std::vector<std::shared_ptr<Object>> old_cells;
+  for (const PendingAssignment& assignment : assignments) {
+    if (!old_cells.emplace_back(assignment.before.lock())) return;
+  }
+  const auto lock = lock_cells();
+  for (size_t i = assignments.size(); i-- > 0;) {
+    const std::shared_ptr<TensorState> state = assignments[i].state.lock();
+    if (!state || state->value.as<Identity>().object != assignments[i].after.lock()) continue;
+    reinstate(state->value = make(Op::Value, state->value.type(), state->value.sources(), Identity{old_cells[i]}));
+  }
+}
+
+/// After a LimitError, for which something else that was computed with them may be to blame.
+void compute_or_undo(const UOps& assigned, const UOps& others, const std::vector<PendingAssignment>& undoable) {
+  const auto is_assigned = [&](const UOp& value) { return std::ranges::count(assigned, value) > 0; };
+  try {
+    if (!std::ranges::all_of(others, is_assigned)) return compute_only(assigned);
+  } catch (const LimitError&) {  // NOLINT(bugprone-empty-catch): the caller throws the first one
+  }
+  undo(undoable);
+}
+
 }  // namespace
 
 void compute(UOps values) {
   ThreadState& thread = thread_state();
   compute_only(take_values(thread.new_parameters));
-  std::ranges::move(take_values(thread.assigned), std::back_inserter(values));
+  const std::vector<PendingAssignment> undoable = std::exchange(thread.undoable, {});
+  const UOps assigned = take_values(thread.assigned);
+  values.insert(values.end(), assigned.begin(), assigned.end());
+  try {
+    compute_only(values);
+  } catch (const LimitError&) {
+    if (!undoable.empty() && thread.journal == nullptr) compute_or_undo(assigned, values, undoable);
+    throw;
+  }
+}
+
+void compute_alone(const UOps& values, std::shared_ptr<exec::Context> context) {
+  compute_only(take_values(thread_state().new_parameters));
+  const Runtime::Scope scope = Access::enter(std::move(context));
   compute_only(values);
 }
 
@@ -167,16 +214,21 @@ UOp transfer(const UOp& value, device::Device& target) {
   return upload(reinterpret_cast<const void*>(cell.storage->address()), value.dtype(), value.shape(), target);
 }
 
-void replace_value(TensorState& state, std::shared_ptr<Cell> cell) {
-  Cell& old = cell_of(state.value);
-  cell->parameter = old.parameter;
-  cell->tracked = old.is_trainable();
-  cell->follows_parameter = false;
+UOp successor_of(const TensorState& state, std::shared_ptr<Cell> cell) {
+  return make(Op::Value, state.value.type(), state.value.sources(), Identity{std::move(cell)});
+}
+
+void replace_value(TensorState& state, UOp value) noexcept {
+  Cell &old = cell_of(state.value), &cell = cell_of(value);
+  cell.naming = old.naming;
+  cell.parameter = old.parameter;
+  cell.tracked = old.is_trainable();
+  cell.follows_parameter = false;
   if (old.parameter) {
-    cell->tensor = old.tensor;
+    cell.tensor = old.tensor;
     supersede(old);
   }
-  state.value = make(Op::Value, state.value.type(), state.value.sources(), Identity{std::move(cell)});
+  state.value = std::move(value);
 }
 
 void rebind(const Tensor& tensor, const UOp& definition) {
@@ -184,10 +236,12 @@ void rebind(const Tensor& tensor, const UOp& definition) {
   const std::shared_ptr<TensorState> state =
       thread.trace != nullptr ? thread.trace->local(tensor) : Access::state(tensor);
   std::shared_ptr<Cell> cell = define("assign", definition, &device_of(graph_of(tensor)));
+  const exec::Context& context = current_context();
   const auto lock = lock_cells();
   if (thread.journal != nullptr) thread.journal->push_back({state, state->value});
-  replace_value(*state, std::move(cell));
+  if (thread.journal == nullptr && thread.trace == nullptr) note_undoable(state, cell, context);
   if (thread.trace == nullptr && !thread.rehearsing) thread.assigned.push_back(state);
+  replace_value(*state, successor_of(*state, std::move(cell)));
 }
 
 Changes rehearse(const std::function<void()>& work) {
@@ -245,6 +299,15 @@ void realize(const std::vector<Tensor>& tensors) {
   UOps values;
   for (const Tensor& tensor : tensors) values.push_back(graph_of(tensor));
   if (current_trace_id() == 0) compute(std::move(values));
+}
+
+bool is_ready(const Tensor& tensor) {
+  const UOp value = graph_of(tensor);
+  auto lock = lock_cells();
+  const Cell& cell = cell_of(value);
+  const exec::StoragePtr storage = cell.storage;
+  lock.unlock();
+  return storage ? storage->is_complete() : cell.live || (cell.number && cell.trace == 0);
 }
 
 void synchronize() {

@@ -11,6 +11,9 @@ namespace mind::detail {
 /// Gives each Value its storage, with one plan for each device. What this thread has assigned is computed too.
 void compute(UOps values);
 
+/// With that context, and without what this thread has assigned.
+void compute_alone(const UOps& values, std::shared_ptr<exec::Context> context);
+
 /// The Value itself or, for a live one, a new Value to compute in its place.
 UOp present(const UOp& value);
 
@@ -23,8 +26,11 @@ UOp upload(const void* data, DType dtype, const UOps& shape, device::Device& dev
 /// A copy on another device. One from the host does not wait for any GPU's kernels.
 UOp transfer(const UOp& value, device::Device& target);
 
-/// Makes `cell` the tensor's value, without history. A parameter stays one. The caller holds `lock_cells`.
-void replace_value(TensorState& state, std::shared_ptr<Cell> cell);
+// In two steps, so that several tensors can change all together or not at all. The caller holds `lock_cells`.
+/// A Value for `cell`, of the tensor's type and shape.
+UOp successor_of(const TensorState& state, std::shared_ptr<Cell> cell);
+/// Makes a new Value the tensor's, without history. A parameter stays one.
+void replace_value(TensorState& state, UOp value) noexcept;
 
 /// `assign`, with no checks, and whatever faults there may have been.
 void rebind(const Tensor& tensor, const UOp& definition);

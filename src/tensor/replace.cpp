@@ -66,15 +66,12 @@ void replace_values(const char* operation, const std::vector<Replacement>& repla
     values.push_back(converted(replacement));
   }
   if (!lazily) compute(values);
-  std::vector<std::shared_ptr<Cell>> cells;
-  for (const UOp& value : values) cells.push_back(twin_of(value));
-  const auto lock = lock_cells();
-  for (size_t i = 0; i < cells.size(); ++i) {
-    const std::shared_ptr<TensorState>& state = Access::state(replacements[i].target);
-    replace_value(*state, cells[i]);
-    state->value = value_of(cells[i], replacements[i].dtype, state->value.shape());
-    if (cells[i]->definition) postponed.waiting.push_back(state);
+  for (size_t i = 0; i < values.size(); ++i) {
+    values[i] = value_of(twin_of(values[i]), replacements[i].dtype, graph_of(replacements[i].target).shape());
+    if (cell_of(values[i]).definition) postponed.waiting.push_back(Access::state(replacements[i].target));
   }
+  const auto lock = lock_cells();
+  for (size_t i = 0; i < values.size(); ++i) replace_value(*Access::state(replacements[i].target), values[i]);
 }
 
 }  // namespace mind::detail

@@ -12,35 +12,69 @@ namespace {
 
 using namespace uop;
 
-std::shared_ptr<Cell> computed_cell(const Recording& recording, exec::StoragePtr storage) {
-  std::shared_ptr<Cell> cell = new_cell(*recording.device);
-  cell->storage = std::move(storage);
-  return cell;
-}
-
-void deliver(const Recording& recording, std::vector<exec::StoragePtr> storages, std::span<const int64_t> symbols,
-             Flat& results) {
-  results.tensors.clear();
-  results.dims.clear();
-  results.words = recording.result_words;
-  for (const UOp& dim : recording.result_dims) results.dims.emplace_back(evaluate(dim, symbols));
-  for (size_t i = 0; i < storages.size() && !recording.outputs[i].target; ++i) {
-    UOps shape(1, recording.outputs[i].shape);
+/// Puts the results behind the arguments, as yet without their memory.
+void append_results(const Recording& recording, std::span<const int64_t> symbols, Flat& flat) {
+  flat.dims.clear();
+  flat.words = recording.result_words;
+  for (const UOp& dim : recording.result_dims) flat.dims.emplace_back(evaluate(dim, symbols));
+  for (const Recording::Output& output : recording.outputs) {
+    if (output.target) break;
+    UOps shape(1, output.shape);
     if (shape[0].contains(Op::Symbol)) {
       UOps extents = shape[0].sources();
       for (UOp& extent : extents) extent = extent.is(Op::Const) ? extent : index(evaluate(extent, symbols));
       shape[0] = tuple(std::move(extents));
     }
-    Identity cell{computed_cell(recording, std::move(storages[i]))};
-    results.tensors.push_back(hold(make(Op::Value, recording.outputs[i].dtype, std::move(shape), std::move(cell))));
+    flat.tensors.push_back(
+        hold(make(Op::Value, output.dtype, std::move(shape), Identity{new_cell(*recording.device)})));
   }
 }
 
 class Replay {
  public:
   Replay(const Recording& recording, const std::vector<Tensor>& arguments)
-      : recording_(recording), arguments_(arguments) {}
+      : recording_(recording), arguments_(arguments) {
+    // Each thread has a flag of its own.
+    const bool checks = std::ranges::count(recording_.inputs, Origin::fault_flag, &Origin::kind) > 0;
+    if (checks) flag_ = fault_flag(*recording_.device).flag;
+  }
 
+  void provide(exec::Arguments& given, const std::shared_ptr<exec::Context>& context, uint64_t draws) {
+    while (!gather(given)) {
+      const Runtime::Scope scope = Access::enter(context);
+      compute_inputs();
+    }
+    gather_numbers(context->reserve_draws(draws), given.numbers);
+  }
+
+  /// Makes the values that `assign` will need.
+  void make_successors(const exec::Arguments& given) {
+    if (!recording_.outputs.back().target) return;
+    const auto lock = lock_cells();
+    for (size_t i = 0; i < recording_.outputs.size(); ++i) {
+      const Recording::Output& output = recording_.outputs[i];
+      if (!output.target) continue;
+      const TensorState& target = state(*output.target);
+      const bool is_disposed_of = output.old_input && given.inputs[*output.old_input].disposable;
+      if (is_disposed_of && can_serve_again(cell_of(target.value))) continue;
+      successors_.resize(recording_.outputs.size());
+      successors_[i] = successor_of(target, new_cell(*recording_.device));
+    }
+  }
+
+  /// Takes the storages of the outputs that are assignments, which come last.
+  void assign(std::vector<exec::StoragePtr>& storages) noexcept {
+    if (!recording_.outputs.back().target) return;
+    const auto lock = lock_cells();
+    for (size_t i = 0; i < storages.size(); ++i) {
+      if (!recording_.outputs[i].target) continue;
+      TensorState& target = state(*recording_.outputs[i].target);
+      if (!successors_.empty() && successors_[i]) replace_value(target, std::move(successors_[i]));
+      cell_of(target.value).storage = std::move(storages[i]);
+    }
+  }
+
+ private:
   /// False if an input has yet to be computed.
   bool gather(exec::Arguments& given) const {
     const auto lock = lock_cells();
@@ -72,10 +106,9 @@ class Replay {
     compute(std::move(values));
   }
 
-  void gather_numbers(exec::Context& context, std::vector<Bits>& numbers) const {
+  void gather_numbers(exec::Draw draw, std::vector<Bits>& numbers) const {
     numbers.clear();
-    if (recording_.numbers.empty() && recording_.draws == 0) return;
-    const exec::Draw draw = context.reserve_draws(recording_.draws);
+    if (recording_.numbers.empty()) return;
     const auto lock = lock_cells();
     for (const Origin origin : recording_.numbers) {
       numbers.push_back(origin.kind == Origin::seed   ? draw.seed
@@ -84,27 +117,6 @@ class Replay {
     }
   }
 
-  /// Takes the storages of the outputs that are assignments, which come last.
-  void assign(std::vector<exec::StoragePtr>& storages, const exec::Arguments& given) const {
-    if (storages.empty() || !recording_.outputs.back().target) return;
-    const auto lock = lock_cells();
-    for (size_t i = 0; i < storages.size(); ++i) {
-      const Recording::Output& output = recording_.outputs[i];
-      if (!output.target) continue;
-      TensorState& target = state(*output.target);
-      const bool is_disposed_of = output.old_input && given.inputs[*output.old_input].disposable;
-      if (is_disposed_of && can_stand_for(cell_of(target.value), storages[i])) continue;
-      replace_value(target, computed_cell(recording_, std::move(storages[i])));
-    }
-  }
-
-  /// Each thread has a flag of its own.
-  void find_fault_flag() {
-    const bool checks = std::ranges::count(recording_.inputs, Origin::fault_flag, &Origin::kind) > 0;
-    if (checks) flag_ = fault_flag(*recording_.device).flag;
-  }
-
- private:
   TensorState& state(Origin origin) const {
     if (origin.kind == Origin::fault_flag) return *Access::state(flag_);
     return *(origin.kind == Origin::argument ? Access::state(arguments_[origin.position])
@@ -117,10 +129,10 @@ class Replay {
     return tensor.value->references == (memento && memento->recalled ? 2 : 1);
   }
 
-  /// Whether a cell that nothing else refers to is already what a new one for `storage` would be.
-  static bool can_stand_for(const Cell& cell, const exec::StoragePtr& storage) {
-    return cell.storage == storage && cell.memento.expired() && (cell.parameter || !cell.tracked) &&
-           !cell.follows_parameter && !cell.number;
+  /// Whether a cell that nothing else refers to is, but for its storage, what a new one would be.
+  static bool can_serve_again(const Cell& cell) {
+    return cell.memento.expired() && (cell.parameter || !cell.tracked) && !cell.follows_parameter && !cell.number &&
+           !cell.live;
   }
 
   const Recording& recording_;
@@ -128,26 +140,54 @@ class Replay {
   Tensor flag_;
   /// For each input that is live, what was computed in its place.
   UOps computed_;
+  /// By output; null, or all absent, where the target keeps its cell.
+  UOps successors_;
 };
 
 }  // namespace
 
 void replay(const Recording& recording, Flat& flat, exec::Arguments& given,
             const std::shared_ptr<exec::Context>& context) {
-  if (!recording.plan) {
+  const auto argument_count = std::ssize(flat.tensors);
+  append_results(recording, given.symbols, flat);
+  if (recording.plan) {
+    Replay run(recording, flat.tensors);
+    run.provide(given, context, recording.draws);
+    run.make_successors(given);
+    // The plan may write over tensors, so nothing after it may fail.
+    std::vector<exec::StoragePtr> outputs = recording.plan->run(*context, given);
+    run.assign(outputs);
+    for (size_t i = 0; i + argument_count < flat.tensors.size(); ++i) {
+      cell_of(Access::state(flat.tensors[argument_count + i])->value).storage = std::move(outputs[i]);
+    }
+  } else {
     context->reserve_draws(recording.draws);
-    return deliver(recording, {}, given.symbols, flat);
   }
-  Replay run(recording, flat.tensors);
-  run.find_fault_flag();
-  while (!run.gather(given)) {
-    const Runtime::Scope scope = Access::enter(context);
-    run.compute_inputs();
-  }
-  run.gather_numbers(*context, given.numbers);
-  std::vector<exec::StoragePtr> outputs = recording.plan->run(*context, given);
-  run.assign(outputs, given);
-  deliver(recording, std::move(outputs), given.symbols, flat);
+  flat.tensors.erase(flat.tensors.begin(), flat.tensors.begin() + argument_count);
+}
+
+bool has_same_captures(const Recording& recording) {
+  if (recording.captures.empty()) return true;
+  const auto lock = lock_cells();
+  return std::ranges::all_of(recording.captures, [&](const Recording::Capture& capture) {
+    const UOp& value = recording.tensors[capture.position]->value;
+    const Cell& cell = cell_of(value);
+    return value.dtype() == capture.dtype && cell.device == capture.device && cell.is_trainable() == capture.trainable;
+  });
+}
+
+void gather_inputs(const Recording& recording, const std::vector<Tensor>& arguments, exec::Arguments& given,
+                   const std::shared_ptr<exec::Context>& context) {
+  Replay(recording, arguments).provide(given, context, 0);
+  for (exec::Arguments::Input& input : given.inputs) input.disposable = false;
+}
+
+void replay_without_effect(const Recording& recording, const std::vector<Tensor>& arguments, exec::Arguments& given,
+                           const std::shared_ptr<exec::Context>& context) {
+  if (!recording.plan) return;
+  gather_inputs(recording, arguments, given, context);
+  for (int run = 0; run < runs_to_warm_up(*recording.device); ++run) recording.plan->run(*context, given);
+  recording.device->synchronize();
 }
 
 }  // namespace mind::detail

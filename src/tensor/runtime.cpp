@@ -36,7 +36,22 @@ Runtime& Runtime::current() {
 }
 
 Stats Runtime::stats() const { return context_->stats(); }
-std::vector<KernelProfile> Runtime::profile() const { return context_->profile(); }
+std::vector<KernelProfile> Runtime::profile() const { return context_->records().totals_by_name(); }
+
+ProfileReport Runtime::profile_report() const {
+  ProfileReport report = context_->records().report(context_->config().max_threads);
+  report.bytes_in_use = stats().bytes_in_use;
+  report.peak_bytes = stats().peak_bytes;
+  return report;
+}
+
+ExecutionTrace Runtime::execution_trace() const { return context_->records().trace(); }
+void Runtime::clear_records() { context_->records().clear(); }
+void Runtime::cancel() noexcept { context_->cancel(); }
+void Runtime::trim_memory() { context_->trim(); }
+void Runtime::trim_disk_cache(size_t keep_mb) {
+  context_->disk_cache().trim(std::min<uint64_t>(keep_mb, UINT64_MAX >> 20) << 20);
+}
 
 Device::Device(const char* name) : opened_(&exec::find_device(name != nullptr ? name : "")) {}
 Device::Device(const std::string& name) : opened_(&exec::find_device(name)) {}

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "jit/watch/provenance.h"
 #include "uop/build.h"
 
 namespace mind::detail {
@@ -24,7 +25,8 @@ int64_t last_start(const UOp& slice) {
 
 }  // namespace
 
-Snapshot::Snapshot(UOps outputs, Starts starts) : outputs_(std::move(outputs)), starts_(starts) {
+Snapshot::Snapshot(UOps outputs, Starts starts, bool has_labels)
+    : outputs_(std::move(outputs)), starts_(starts), has_labels_(has_labels) {
   for (size_t i = 0; i < outputs_.size(); ++i) {  // NOLINT(modernize-loop-convert): the walk may add to them
     walk(UOp(outputs_[i]));
     roots_.push_back(*entry_of_.find(outputs_[i]));
@@ -72,6 +74,8 @@ void Snapshot::walk(const UOp& root) {
                          : is_transparent(node) ? *entry_of_.find(node[0])
                                                 : add(node);
     entry_of_.insert(node).first = entry;
+    if (has_labels_ && node.is(Op::Value)) add_label(entry, cell_of(node).label());
+    if (has_labels_ && node.is(Op::Mark) && node.as<Serial>().label) add_label(entry, *node.as<Serial>().label);
     stack.pop_back();
   }
 }
@@ -85,6 +89,12 @@ size_t Snapshot::add_definition(Cell& cell) {
     age = std::max(age, cell.generation);
   }
   return entry;
+}
+
+/// Labels are part of the key, as a plan reports under those that it was made with.
+void Snapshot::add_label(size_t entry, Label label) {
+  words_.insert(words_.end(), {entry, support::digest(label.operation + '\n' + label.module + '\n' + label.name).low});
+  labels_.emplace_back(entry, std::move(label));
 }
 
 size_t Snapshot::add(const UOp& node) {
@@ -143,6 +153,11 @@ exec::Request Snapshot::request() const {
     }
   }
   for (const size_t root : roots_) request.outputs.push_back(built[root]);
+  for (const auto& [entry, label] : labels_) {
+    Label& first = request.labels.try_emplace(built[entry], label).first->second;
+    if (first.name.empty()) first.name = label.name;
+  }
+  if (has_labels_) exec::complete_labels(request);
   return request;
 }
 

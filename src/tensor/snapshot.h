@@ -15,7 +15,7 @@ class Snapshot {
   enum class Starts : uint8_t { constant, variable };
 
   /// The caller holds `lock_cells`. Afterwards the snapshot needs no lock.
-  Snapshot(UOps outputs, Starts starts);
+  Snapshot(UOps outputs, Starts starts, bool has_labels);
 
   /// Those given, and then any value that has been computed in passing too often, and should now be kept.
   const UOps& outputs() const { return outputs_; }
@@ -44,9 +44,13 @@ class Snapshot {
   void walk(const UOp& root);
   size_t add(const UOp& node);
   size_t add_definition(Cell& cell);
+  void add_label(size_t entry, uop::Label label);
 
   UOps outputs_, inputs_, numbers_;
   Starts starts_;
+  bool has_labels_;
+  /// By entry; the innermost operation first.
+  std::vector<std::pair<size_t, uop::Label>> labels_;
   exec::Arguments arguments_;
   std::vector<Entry> entries_;
   std::vector<size_t> sources_, roots_;

@@ -29,6 +29,14 @@ struct Change {
 };
 using Changes = std::vector<Change>;
 
+struct PendingAssignment {
+  std::weak_ptr<TensorState> state;
+  /// The cells of its old value and of its new one.
+  std::weak_ptr<uop::Object> before, after;
+  /// Keeps the old one alive, unless its memory may be needed.
+  std::shared_ptr<uop::Object> held;
+};
+
 struct ThreadState {
   /// Innermost last. One that has expired belonged to a Scope that is gone.
   std::vector<std::weak_ptr<Runtime>> runtimes;
@@ -38,9 +46,13 @@ struct ThreadState {
   /// Whether they are sure to be, so that nothing should compute them.
   bool rehearsing = false;
   Modes modes;
+  /// The NameScopes, joined.
+  std::shared_ptr<const std::string> scope;
   /// Tensors that are still to be computed, by the next computation: new parameters first, by themselves, so that
   /// initialisation stays out of the plan of a first step; assignments along with it, to share its work.
   std::vector<std::weak_ptr<TensorState>> new_parameters, assigned;
+  /// Those of `assigned` that a LimitError may undo, in order.
+  std::vector<PendingAssignment> undoable;
   std::vector<FaultFlag> faults;
   /// Empty lists whose memory each call of a traced function borrows.
   Flat spare_flat;

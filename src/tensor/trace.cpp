@@ -78,6 +78,8 @@ std::shared_ptr<TensorState> Trace::stand_in(const std::shared_ptr<TensorState>&
   const UOp stands = placeholder(value.dtype(), shape, is_number ? *number_device : *cell.device, origin, is_number);
   cell_of(stands).parameter = cell.parameter;
   cell_of(stands).tracked = cell.is_trainable();
+  if (const auto lock = lock_cells(); origin.kind == Origin::capture || cell.parameter)
+    cell_of(stands).naming = cell.naming;
   if (origin.kind == Origin::capture) {
     recording_.captures.push_back({origin.position, value.dtype(), cell.device, cell.is_trainable()});
   }
@@ -167,7 +169,7 @@ void Trace::describe(UOps outputs) {
     throw TraceError("jit: a traced function's results and assignments must all be on one device");
   }
   auto lock = lock_cells();
-  const Snapshot snapshot(std::move(outputs), Snapshot::Starts::constant);
+  const Snapshot snapshot(std::move(outputs), Snapshot::Starts::constant, current_context().is_watched());
   lock.unlock();
   for (const UOp& input : snapshot.inputs()) recording_.inputs.push_back(origin_of(input));
   for (const UOp& number : snapshot.numbers()) recording_.numbers.push_back(origin_of(number));

@@ -7,32 +7,15 @@
 
 #include "mind/error.h"
 #include "support/format.h"
+#include "support/json_shape.h"
 
 namespace mind::tokenizer {
 namespace {
 
-constexpr size_t most_file_bytes = 1 << 28;
-constexpr int most_values = 1 << 23, most_levels = 64;
+constexpr support::JsonLimits file_limits{.bytes = 1 << 28, .levels = 64, .values = 1 << 23};
 
 void check_length(uintmax_t bytes) {
-  if (bytes > most_file_bytes) support::fail<FormatError>("it is longer than {} bytes", most_file_bytes);
-}
-
-/// Up to its first fault, where the parser stops, any text is cut into strings and the rest as the parser would cut it.
-void check_structure(std::string_view text) {
-  int values = 1, level = 0;
-  bool in_string = false;
-  for (size_t i = 0; i < text.size(); ++i) {
-    const char next = text[i];
-    if (next == '\\') ++i;
-    if (next == '"') in_string = !in_string;
-    if (in_string) continue;
-    const bool opens = next == '[' || next == '{';
-    level += opens ? 1 : next == ']' || next == '}' ? -1 : 0;
-    values += opens || next == ',' ? 1 : 0;
-    if (level > most_levels) support::fail<FormatError>("it is nested more than {} deep", most_levels);
-    if (values > most_values) support::fail<FormatError>("it has more than {} values", most_values);
-  }
+  if (bytes > file_limits.bytes) support::fail<FormatError>("it is longer than {} bytes", file_limits.bytes);
 }
 
 }  // namespace
@@ -50,7 +33,7 @@ std::string read_json_text(const std::filesystem::path& path) {
     text.append(chunk.data(), file.gcount());
   }
   if (!file.eof()) support::fail<Error>("cannot read {}: {}", path.native(), std::strerror(errno));
-  check_structure(text);
+  if (const auto excess = support::find_excess(text, file_limits)) throw FormatError(*excess);
   return text;
 }
 

@@ -24,8 +24,22 @@ struct Slot {
   auto fields() const { return std::tie(index); }
 };
 
+/// Where a node came from, in the user's terms.
+struct Label {
+  /// The operation of all that `grad` makes.
+  static constexpr const char* gradient = "gradient";
+
+  std::string operation, module;
+  /// Of a weight, or of a program's input or output.
+  std::string name = {};
+  /// Whether the module was stated, and is no guess.
+  bool is_scoped = false;
+};
+
 struct Serial {
   uint64_t number;
+  /// Of that tensor, for a runtime that reports on its kernels. It is no part of the node's identity.
+  std::shared_ptr<const Label> label = {};
   auto fields() const { return std::tie(number); }
 };
 

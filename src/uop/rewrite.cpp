@@ -5,6 +5,7 @@
 
 #include "mind/error.h"
 #include "support/format.h"
+#include "uop/lineage.h"
 #include "uop/node_table.h"
 #include "uop/pattern.h"
 
@@ -36,7 +37,9 @@ void walk(const UOp& root, const Filter& admit, Visit visit) {
 class Changes {
  public:
   void record(const UOp& node, UOp result) {
-    if (result != node) results_.insert(node).first = std::move(result);
+    if (result == node) return;
+    Lineage::note(node, result);
+    results_.insert(node).first = std::move(result);
   }
 
   const UOp& of(const UOp& node) const {

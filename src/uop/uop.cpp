@@ -115,7 +115,9 @@ uint64_t hash_of(const Payload& payload) {
 
 UOp make(Op op, Type type, UOps sources, Payload payload) {
   type = infer_type(op, type, sources, payload);
-  uint64_t hash = mix(mix(mix(hash_of(payload), uint64_t(op)), uint64_t(type.dtype)), type.lanes);
+  // A function's address differs from run to run.
+  const uint64_t detail = op == Op::Foreign ? hash_of(Named{std::get<Routine>(payload).name}) : hash_of(payload);
+  uint64_t hash = mix(mix(mix(detail, uint64_t(op)), uint64_t(type.dtype)), type.lanes);
   for (const UOp& source : sources) hash = mix(hash, source->hash);
 
   InternTable& table = InternTable::instance();

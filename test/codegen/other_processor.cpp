@@ -24,6 +24,7 @@ class StandIn : public device::Device {
   bool is_host() const override { return false; }
   Address allocate(size_t bytes) override { return host_.allocate(bytes); }
   void release(Address address, size_t bytes) noexcept override { host_.release(address, bytes); }
+  void trim() override {}
   void upload(Address to, const void* from, size_t bytes) override { host_.upload(to, from, bytes); }
   void download(void* to, Address from, size_t bytes) override { host_.download(to, from, bytes); }
   void copy(Address to, Address from, size_t bytes) override {

@@ -104,7 +104,7 @@ TEST_CASE("cuda: a graph takes new arguments and grids while its earlier launche
     second = {1000 + row, first[1]};
     graph->update(0, {first, shards});
     graph->update(1, {second, 1});
-    graph->launch();
+    graph->launch(nullptr);
     for (uint32_t i = 0; i < 8 * shards; ++i) expected[row * width + i] = (i < 8 ? 1000 : 0) + row + i;
   }
   gpu->download(values.data(), memory, bytes);

@@ -39,7 +39,7 @@ struct ihipStream_t {
 struct ihipEvent_t {
   using Time = std::optional<std::chrono::steady_clock::time_point>;
   hipStream_t stream = nullptr;
-  uint64_t position = 0;
+  uint64_t position = 0, polls = 0;
   /// Shared with the stream, as an event may be destroyed before it is reached.
   std::shared_ptr<Time> reached = std::make_shared<Time>();
 };
@@ -243,6 +243,14 @@ hipError_t hipHostMalloc(void** block, size_t bytes, unsigned flags) {
   return hipSuccess;
 }
 
+hipError_t hipHostFree(void* pointer) {
+  const std::lock_guard lock(state.mutex);
+  const auto block = state.blocks.extract(reinterpret_cast<uintptr_t>(pointer));
+  if (!block || block.mapped().device != pinned) return hipErrorInvalidValue;
+  std::free(pointer);
+  return hipSuccess;
+}
+
 hipError_t hipFree(void* pointer) {
   const std::lock_guard lock(state.mutex);
   const auto block = state.blocks.extract(reinterpret_cast<uintptr_t>(pointer));
@@ -296,6 +304,8 @@ hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream) {
 }
 hipError_t hipEventQuery(hipEvent_t event) {
   const std::lock_guard lock(state.mutex);
+  // Work is late, but whoever keeps asking sees it end.
+  if (event->stream != nullptr && ++event->polls % 1000 == 0) event->stream->run_until(event->position);
   return event->stream == nullptr || event->stream->finished >= event->position ? hipSuccess : hipErrorNotReady;
 }
 hipError_t hipEventSynchronize(hipEvent_t event) {

@@ -62,7 +62,7 @@ const std::string batch_binaries = "built A;built B;built A;";
 
 TEST_CASE("kernel cache: memory, then disk, then the compiler") {
   const support::TemporaryDirectory root;
-  const CacheOptions options = {root.path() / "cache", {}};
+  const BuildOptions options{{root.path() / "cache"}};
   FakeBackend& backend = new_backend();
   const Built first = build_kernels(backend, batch, options);
   CHECK(binaries(first) == batch_binaries);
@@ -85,7 +85,7 @@ TEST_CASE("kernel cache: an unusable cache folder is harmless, and an unusable d
   const support::TemporaryDirectory root;
   support::write_file(root.path() / "file", "");
   const fs::path unusable = root.path() / "file" / "folder";
-  CHECK(binaries(build_kernels(new_backend(), batch, {unusable, {}})) == batch_binaries);
+  CHECK(binaries(build_kernels(new_backend(), batch, {.cache = {unusable}})) == batch_binaries);
   CHECK_THROWS_AS(build_kernels(new_backend(), batch, {{}, unusable}), Error);
 }
 
@@ -117,7 +117,7 @@ TEST_CASE("kernel cache: a failure gives the log and the source, and spoils noth
 /// Its binary for a batch is the same for each of the kernels.
 struct BatchingBackend : FakeBackend {
   size_t batch_bytes() const override { return 800; }
-  std::string compile_batch(std::span<const Source> sources) const override {
+  std::string compile_batch(std::span<const Source> sources, const support::Stop&) const override {
     ++batches;
     if (std::ranges::count(sources, "bad", &Source::text) > 0) throw CompileError("a log of them all");
     return "a batch from " + sources[0].name;
@@ -129,11 +129,11 @@ TEST_CASE("kernel cache: small kernels share a run of the compiler, but not thei
   static std::deque<BatchingBackend> backends(3);
   const support::TemporaryDirectory cache;
   const std::vector<Source> pair = {{"a", "A"}, {"b", "B"}};
-  CHECK(build_kernels(backends[0], pair, {cache.path(), {}}).compiled == 2);
+  CHECK(build_kernels(backends[0], pair, {{cache.path()}}).compiled == 2);
   CHECK(backends[0].batches == 1);
   CHECK(backends[0].compiles == 0);
 
-  const Built one = build_kernels(backends[1], std::span(pair).last(1), {cache.path(), {}});
+  const Built one = build_kernels(backends[1], std::span(pair).last(1), {{cache.path()}});
   CHECK(one.compiled == 0);
   CHECK(binaries(one) == "a batch from a;");
 
@@ -157,7 +157,7 @@ TEST_CASE("kernel cache: C kernels in one batch keep their own functions and str
   };
   const std::vector<Source> sources = {source("first", "char"), source("second", "double")};
   const device::Backend& backend = device::find("cpu").backend("clang", "");
-  const std::string binary = backend.compile_batch(sources);
+  const std::string binary = backend.compile_batch(sources, {});
   std::vector<int> sizes;
   for (const Source& each : sources) {
     const uint64_t slots[] = {reinterpret_cast<uint64_t>(&sizes.emplace_back())};
@@ -172,7 +172,7 @@ pid_t start_builder(const fs::path& cache_dir) {
   if (child != 0) return child;
   alarm(60);
   const Source source = {"answer", "void answer(const void* slots, int i, int n, void* s) { **(int**)slots = 42; }"};
-  const Built built = build_kernels(device::find("cpu").backend("clang", ""), {&source, 1}, {cache_dir, {}});
+  const Built built = build_kernels(device::find("cpu").backend("clang", ""), {&source, 1}, {.cache = {cache_dir}});
   int result = 0;
   const uint64_t slots[] = {reinterpret_cast<uint64_t>(&result)};
   built.kernels[0]->launch({slots});

@@ -15,9 +15,10 @@ Steps steps() { return checks::webgpu_is_chosen() ? Steps::portable : Steps::any
 /// Lavapipe is slow to compile. The model in codegen/words_test.cpp runs more of the same lowering.
 int seeds(int usual) { return checks::webgpu_is_chosen() ? usual / 2 : usual; }
 
+/// Tensor cores have bits of their own. tensor/tensor_cores_test.cpp holds them to a tolerance.
 RuntimeConfig compiled(uint64_t seed) {
   const bool gcc = seed % 5 == 4 && support::find_program("gcc");
-  return {.max_threads = Random(seed).pick({1, 2, 3, 7}), .c_compiler = gcc ? "gcc" : ""};
+  return {.max_threads = Random(seed).pick({1, 2, 3, 7}), .c_compiler = gcc ? "gcc" : "", .tensor_cores = "off"};
 }
 
 /// Runs `write` in both runtimes.
@@ -123,6 +124,13 @@ TEST_CASE("random graphs with gradients equal the interpreter") {
   for_each_seed(seeds(10), [](uint64_t seed) {
     check_against_interpreter(seed, [=] { return random_program_with_gradients(seed, 60'000, steps()); });
   });
+}
+
+TEST_CASE("rare graphs with gradients equal the interpreter") {
+  // Products whose zeros would shorten the chains in some lanes only; and one whose windows differ from row to row.
+  for (const uint64_t seed : {107654, 108097, 108980}) {
+    check_against_interpreter(seed, [=] { return random_program_with_gradients(seed, 60'000, steps()); });
+  }
 }
 
 TEST_CASE("random graphs with a symbolic extent equal the interpreter") {

@@ -54,23 +54,22 @@ bool holds_in_a_child(const std::function<bool()>& condition) {
 
 TEST_CASE("source cache: an entry on disk serves this build, and no other" *
           doctest::skip(support::this_build().id.empty())) {
-  const support::TemporaryDirectory cache;
+  const support::TemporaryDirectory folder;
+  const support::DiskCache cache{folder.path()};
   const uop::UOp kernel = scheduled_sum(54321);
   const auto text_has = [&](const char* part) {
-    const auto has = [&] {
-      return find_or_generate(kernel, {}, {}, cache.path())->text.find(part) != std::string::npos;
-    };
+    const auto has = [&] { return find_or_generate(kernel, {}, {}, cache)->text.find(part) != std::string::npos; };
     return holds_in_a_child(has);
   };
   REQUIRE(text_has("Generated"));
-  const std::string name = std::filesystem::directory_iterator(cache.path())->path().filename();
+  const std::string name = std::filesystem::directory_iterator(folder.path())->path().filename();
   const support::Digest key{std::stoull(name.substr(16), nullptr, 16), std::stoull(name.substr(0, 16), nullptr, 16)};
-  std::string entry = support::read_cache_entry(cache.path(), key).value_or("");
+  std::string entry = cache.read(key).value_or("");
   entry.replace(entry.find("Generated"), 9, "Retrieved");
-  support::write_cache_entry(cache.path(), key, entry);
+  cache.write(key, entry);
   CHECK(text_has("Retrieved"));
   entry[0] ^= 1;  // of the build's id
-  support::write_cache_entry(cache.path(), key, entry);
+  cache.write(key, entry);
   CHECK(text_has("Generated"));
 }
 

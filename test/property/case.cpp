@@ -37,7 +37,7 @@ Case Case::of(const Tensors& outputs) {
   UOps values;
   for (const Tensor& output : outputs) values.push_back(detail::graph_of(output));
   const auto lock = detail::lock_cells();
-  const detail::Snapshot snapshot(values, detail::Snapshot::Starts::constant);
+  const detail::Snapshot snapshot(values, detail::Snapshot::Starts::constant, false);
   return {snapshot.request(), snapshot.arguments(), ""};
 }
 

@@ -1,22 +1,8 @@
 // What a replay takes from the heap.
-#include <cstdlib>
 #include <functional>
-#include <new>
 
+#include "runtime/hooks.h"
 #include "tensor/checks.h"
-
-namespace {
-thread_local uint64_t allocations_on_this_thread = 0;
-}
-
-// The other forms of both, but for the aligned ones, call these.
-void* operator new(size_t bytes) {
-  ++allocations_on_this_thread;
-  if (void* block = std::malloc(std::max<size_t>(bytes, 1))) return block;
-  throw std::bad_alloc();
-}
-void operator delete(void* block) noexcept { std::free(block); }
-void operator delete(void* block, size_t /*bytes*/) noexcept { std::free(block); }
 
 namespace {
 
@@ -29,9 +15,9 @@ constexpr uint64_t for_the_list = 1, for_a_result = 5;
 
 uint64_t allocations_in_a_replay(const std::function<void()>& call) {
   for (int i = 0; i < 3; ++i) call();
-  const uint64_t before = allocations_on_this_thread;
+  const uint64_t before = hooks::allocations();
   call();
-  return allocations_on_this_thread - before;
+  return hooks::allocations() - before;
 }
 
 }  // namespace

@@ -61,10 +61,11 @@ inline bool is_approximate() { return widest_float() != mind::f64; }
 inline bool has_tensor_cores() { return mind::zeros({}).device().name().starts_with("cuda"); }
 
 /// For skipping a test case, which is decided before any device may be opened.
-inline bool webgpu_is_chosen() {
+inline bool is_chosen(const char* device) {
   const char* name = std::getenv("MIND_DEVICE");  // NOLINT(concurrency-mt-unsafe)
-  return name != nullptr && std::string(name).starts_with("webgpu");
+  return name != nullptr && std::string(name).starts_with(device);
 }
+inline bool webgpu_is_chosen() { return is_chosen("webgpu"); }
 
 /// In the widest float.
 inline mind::Tensor precise(const std::vector<double>& data, const mind::Shape& shape = {-1}) {

@@ -1,4 +1,6 @@
 // Scatters, updates in place, attention over a cache, and quantised products, beyond what PyTorch's fixtures show.
+#include <sys/mman.h>
+#include <unistd.h>
 #include "tensor/checks.h"
 
 using namespace mind;
@@ -56,6 +58,17 @@ BACKEND_TEST("take: every index is out of range for a dynamic axis that turns ou
           {.dynamic = {{.max = 4}}});
   CHECK(values(first_of_rest(arange(4).reshape({2, 2}))) == exactly({2, 3}));
   CHECK_FAILS(first_of_rest(arange(2).reshape({1, 2})).to_vector<int64_t>(), IndexError, "extent 0");
+}
+
+TEST_CASE("take: from a dynamic axis that turns out empty, it reads nothing") {
+  const Runtime runtime({.device = "cpu"});
+  const size_t page = getpagesize();
+  auto* const pages = static_cast<char*>(mmap(nullptr, 2 * page, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  REQUIRE(mprotect(pages + page, page, PROT_NONE) == 0);
+  const auto first_of_rest =
+      jit([](const Tensor& x) { return take(x.slice(0, 1, x.size(0)), tensor({0})); }, {.dynamic = {{.max = 4}}});
+  CHECK_FAILS(values(first_of_rest(from_blob(pages + page - 8, {1, 2}, f32))), IndexError, "extent 0");
+  munmap(pages, 2 * page);
 }
 
 TEST_CASE("assign_slice: under jit it touches only the slice, and holds no second copy") {

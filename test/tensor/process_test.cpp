@@ -8,8 +8,7 @@
 #include <iostream>
 
 #include "jit/context.h"
-#include "support/file.h"
-#include "support/process.h"
+#include "runtime/children.h"
 #include "tensor/checks.h"
 
 using namespace mind;
@@ -17,24 +16,6 @@ using namespace checks;
 namespace fs = std::filesystem;
 
 namespace {
-
-/// Runs programs with a cache of their own, which starts empty.
-struct Children {
-  support::TemporaryDirectory root;
-  fs::path cache = root.path() / "cache";
-
-  /// Returns all that it printed.
-  std::string run(const std::string& program, const std::vector<std::string>& variables = {}) const {
-    std::vector<std::string> command{"/usr/bin/env", "MIND_DEBUG=", "MIND_CACHE_DIR=" + cache.string()};
-    command.insert(command.end(), variables.begin(), variables.end());
-    command.insert(command.end(), {fs::read_symlink("/proc/self/exe"), "--no-skip", "--test-case=program: " + program,
-                                   "--out=/dev/null"});
-    const auto [status, output] = support::run_program(command);
-    return status == 0 ? output : "failed: " + output;
-  }
-};
-
-bool contains(const std::string& text, const std::string& part) { return text.find(part) != std::string::npos; }
 
 size_t threads_in_process() { return std::distance(fs::directory_iterator("/proc/self/task"), {}); }
 

@@ -194,6 +194,36 @@ TEST_CASE_FIXTURE(Shell, "mindc bench times random inputs, or given ones") {
   CHECK((has(out, "x: f32[2, 2]\n") && has(out, "timed calls  5\n")));
 }
 
+TEST_CASE_FIXTURE(Shell, "mindc run writes a trace, and mindc compare names where two differ") {
+  save_npy(at("other.npy"), x + 1);
+  succeeds(run + "--trace a.json && " + run + "--trace b.json");
+  succeeds("mindc run model.onnx --input x=other.npy --input ids=ids.npy --trace c.json --trace-values");
+  CHECK(files::contents(at("a.json")) == files::contents(at("b.json")));
+  const ExecutionTrace::Computation last = load_trace(at("c.json")).computations.back();
+  CHECK(std::ranges::count(last.inputs, "ids", &ExecutionTrace::Value::name) == 1);
+  CHECK((last.outputs.at(0).name == "total" && last.outputs[0].elements.at(0).as<int>() == 154));
+  succeeds("mindc compare a.json b.json");
+  CHECK(out == "the traces agree\n");
+  fails(1, "mindc compare a.json c.json", "is the first to differ; the input 'x' differs");
+  fails(1, "mindc compare a.json model.onnx", "model.onnx");
+  fails(1, run + "--trace model.onnx", "would replace the model");
+  fails(2, run + "--trace out -o ./out", "the same file");
+  fails(2, run + "--trace-values", "--trace");
+}
+
+TEST_CASE_FIXTURE(Shell, "mindc profile and mindc explain name the model's nodes") {
+  save_changed_model("named.onnx", [](proto::Graph& graph) {
+    for (proto::Node& node : *graph.mutable_node()) node.set_name("/net/" + node.op_type());
+  });
+  succeeds("mindc profile named.onnx --axis batch=4 --runs 3 -o profile.json");
+  CHECK((has(out, "GFLOP/s") && has(out, "/net/Gather") && has(out, "compiling: ")));
+  CHECK(has(files::contents(at("profile.json")), "traceEvents"));
+  succeeds("mindc explain named.onnx --input both.safetensors -o page.html");
+  CHECK(has(files::contents(at("page.html")), "/net/Gather"));
+  fails(2, "mindc explain named.onnx", "--output");
+  fails(1, "mindc explain named.onnx -o absent/page.html", "cannot write");
+}
+
 TEST_CASE_FIXTURE(Shell, "mindc build writes the folder that the library does") {
   save_safetensors(at("weights.safetensors"), {{"table", ones({3, 2})}});
   succeeds(

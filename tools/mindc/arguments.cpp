@@ -14,6 +14,7 @@ constexpr const char* overview = R"(Examples:
   mindc check model.onnx
   mindc run model.onnx --input image=cat.npy --output scores.safetensors
   mindc bench model.onnx --axis batch=8
+  mindc explain model.onnx -o model.html
   mindc build model.onnx -o model --bound batch=8
 
 'mindc COMMAND --help' lists a command's options. MIND_THREADS, MIND_CPU_BACKEND, MIND_DEBUG and
@@ -90,10 +91,10 @@ CLI::App& add_command(CLI::App& app, Arguments& arguments, Command which, const 
                       const std::string& help) {
   CLI::App& command = *app.add_subcommand(name, help)->group("Commands");
   command.callback([&arguments, which] { arguments.command = which; })->footer("");
-  if (which == Command::devices) return command;
+  if (which == Command::devices || which == Command::compare) return command;
   add_text(command, "MODEL", arguments.model, "", "An .onnx file")->required();
   add_text(command, "--weights", arguments.weights, "FILE", "A .safetensors file, in place of weights of its names");
-  if (which == Command::run || which == Command::bench) {
+  if (which != Command::build && which != Command::check) {
     add_text(command, "--device", arguments.device, "DEVICE", "One that 'mindc devices' lists, or gpu for the best");
   }
   return command;
@@ -102,6 +103,9 @@ CLI::App& add_command(CLI::App& app, Arguments& arguments, Command which, const 
 void define_run(CLI::App& run, Arguments& arguments) {
   add_inputs(run, arguments);
   add_text(run, "-o,--output", arguments.output, "FILE", "Save as .safetensors, .npz or .npy, instead of printing");
+  auto* trace =
+      add_text(run, "--trace", arguments.trace, "FILE", "Write JSON with each kernel, and hashes of what it gave");
+  run.add_flag("--trace-values", arguments.trace_values, "Put the elements in the trace too")->needs(trace);
 }
 
 void define_build(CLI::App& build, Arguments& arguments) {
@@ -125,9 +129,29 @@ void define_build(CLI::App& build, Arguments& arguments) {
       ->excludes(axis, target, architecture, name, processors, embed);
 }
 
+void add_inputs_or_axes(CLI::App& command, Arguments& arguments) {
+  add_axes(command, "--axis", arguments.extents, 0, "The extent of a dynamic axis of the random inputs; by default 1")
+      ->excludes(add_inputs(command, arguments));
+}
+
+void define_profile(CLI::App& profile, Arguments& arguments) {
+  add_inputs_or_axes(profile, arguments);
+  add_number(profile, "--runs", arguments.runs, 1, "How many calls to time after the first; by default 10");
+  add_text(profile, "-o,--output", arguments.output, "FILE", "Also write a Chrome trace, which Perfetto opens");
+}
+
+void define_explain(CLI::App& explain, Arguments& arguments) {
+  add_inputs_or_axes(explain, arguments);
+  add_text(explain, "-o,--output", arguments.output, "FILE", "Required: the page to write")->required();
+}
+
+void define_compare(CLI::App& compare, Arguments& arguments) {
+  add_text(compare, "TRACE", arguments.trace, "", "From 'mindc run --trace'")->required();
+  add_text(compare, "OTHER", arguments.other_trace, "", "Another; the exit status is 1 if they differ")->required();
+}
+
 void define_bench(CLI::App& bench, Arguments& arguments) {
-  add_axes(bench, "--axis", arguments.extents, 0, "The extent of a dynamic axis of the random inputs; by default 1")
-      ->excludes(add_inputs(bench, arguments));
+  add_inputs_or_axes(bench, arguments);
   add_number(bench, "--warmup", arguments.warmup, 0, "Calls after the first that are not timed; by default 3");
   auto* seconds = add_number(bench, "--seconds", arguments.seconds, 0, "For how long to time calls; by default 1");
   add_number(bench, "--runs", arguments.runs, 1, "How many calls to time, instead")->excludes(seconds);
@@ -151,6 +175,9 @@ std::optional<Arguments> parse_arguments(int count, const char* const* words) {
   add_axes(add(Command::check, "check", "Check a model without running it, and list its inputs and outputs"), "--axis",
            arguments.extents, 0, "The extent at which to check a dynamic axis");
   define_bench(add(Command::bench, "bench", "Time a model's calls"), arguments);
+  define_profile(add(Command::profile, "profile", "Time each of a model's kernels"), arguments);
+  define_explain(add(Command::explain, "explain", "Write a page that shows a model's kernels"), arguments);
+  define_compare(add(Command::compare, "compare", "Name the first kernel at which two traces differ"), arguments);
   add(Command::devices, "devices", "List the devices and backends, and what the absent ones need");
 
   try {
@@ -165,7 +192,9 @@ std::optional<Arguments> parse_arguments(int count, const char* const* words) {
       throw UsageError(error.what() + ("; see 'mindc " + app.get_subcommands()[0]->get_name() + " --help'"));
     }
     const std::string problem = count > 1 ? "'" + std::string(words[1]) + "' is no command" : error.what();
-    throw UsageError(problem + "; the commands are run, build, check, bench and devices; see 'mindc --help'");
+    throw UsageError(
+        problem +
+        "; the commands are run, build, check, bench, profile, explain, compare and devices; see 'mindc --help'");
   }
 }
 

@@ -11,10 +11,13 @@
 namespace mindc {
 
 struct Arguments {
-  enum class Command : uint8_t { run, build, check, bench, devices } command = Command::run;
+  enum class Command : uint8_t { run, build, check, bench, profile, explain, compare, devices } command = Command::run;
   std::string model, weights, device, output;
   std::vector<std::string> inputs;
   std::map<std::string, int64_t> extents, bounds;
+
+  std::string trace, other_trace;
+  bool trace_values = false;
 
   std::string target = "cpu", architecture, name, export_format;
   std::optional<int> processors;

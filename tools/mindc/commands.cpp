@@ -44,14 +44,15 @@ TensorSpec describe(const std::string& name, const Tensor& tensor) {
 }
 
 /// Compares files and not names, as there may be links.
-void require_new_output(const Arguments& arguments) {
+void require_new_file(const std::string& path, const Arguments& arguments) {
+  if (path.empty()) return;
   std::error_code absent;
   for (const std::string& source : {arguments.model, arguments.weights}) {
-    if (std::filesystem::equivalent(arguments.output, source, absent)) {
-      support::fail<Error>("cannot write {}: that would replace the model or its weights", arguments.output);
+    if (std::filesystem::equivalent(path, source, absent)) {
+      support::fail<Error>("cannot write {}: that would replace the model or its weights", path);
     }
   }
-  require_writable_file(arguments.output);
+  require_writable_file(path);
 }
 
 TensorProgram load(const Arguments& arguments) {
@@ -65,11 +66,18 @@ Tensors compute(const TensorProgram& program, const Arguments& arguments) {
   Tensors outputs = program.run(load_inputs(arguments.inputs, program));
   synchronize();
   if (!arguments.output.empty()) save_outputs(arguments.output, outputs);
+  if (!arguments.trace.empty()) save_trace(arguments.trace, Runtime::current().execution_trace());
   return outputs;
 }
 
 void run(const Arguments& arguments) {
-  if (!arguments.output.empty()) require_new_output(arguments);
+  require_new_file(arguments.output, arguments);
+  require_new_file(arguments.trace, arguments);
+  if (!arguments.trace.empty() && !arguments.output.empty() &&
+      std::filesystem::weakly_canonical(std::filesystem::absolute(arguments.trace)) ==
+          std::filesystem::weakly_canonical(std::filesystem::absolute(arguments.output))) {
+    throw UsageError("--trace and --output name the same file");
+  }
   const TensorProgram program = load(arguments);
   require_format_for_outputs(arguments.output, program);
   const Tensors outputs = compute(program, arguments);
@@ -109,7 +117,7 @@ void build(const Arguments& arguments) {
 }
 
 void export_model(const Arguments& arguments) {
-  require_new_output(arguments);
+  require_new_file(arguments.output, arguments);
   const TensorProgram program = load(arguments);
   const Progress progress("Exporting");
   save_onnx(arguments.output, program);
@@ -135,6 +143,10 @@ void check(const Arguments& arguments) {
   print_line("ok", found.extents.empty() ? "" : " with ", support::join(found.extents, ", ", show));
 }
 
+Tensors given_or_random_inputs(const TensorProgram& program, const Arguments& arguments) {
+  return arguments.inputs.empty() ? random_inputs(program, arguments.extents) : load_inputs(arguments.inputs, program);
+}
+
 ProgramTiming measure(const TensorProgram& program, const Tensors& inputs, const Arguments& arguments) {
   Progress progress("Compiling");
   TimingOptions options{.runs = arguments.runs.value_or(0)};
@@ -146,8 +158,7 @@ ProgramTiming measure(const TensorProgram& program, const Tensors& inputs, const
 
 void bench(const Arguments& arguments) {
   const TensorProgram program = load(arguments);
-  const Tensors inputs =
-      arguments.inputs.empty() ? random_inputs(program, arguments.extents) : load_inputs(arguments.inputs, program);
+  const Tensors inputs = given_or_random_inputs(program, arguments);
   const Stats before = Runtime::current().stats();
   const ProgramTiming timing = measure(program, inputs, arguments);
   const Stats after = Runtime::current().stats();
@@ -161,6 +172,45 @@ void bench(const Arguments& arguments) {
       {"fastest", 0}, {"median", 50}, {"90%", 90}, {"99%", 99}, {"slowest", 100}};
   for (const auto& [label, percent] : rows) print_line(text("{:13}", label), as_duration(timing.percentile(percent)));
   print_line("peak memory  ", as_size(after.peak_bytes));
+}
+
+/// The first call gives the compile time, and is left out of the rest.
+ProfileReport profile_calls(const TensorProgram& program, const Tensors& inputs, int runs) {
+  const Progress progress("Compiling and timing");
+  program.run(inputs);
+  const ProfileReport first = Runtime::current().profile_report();
+  Runtime::current().clear_records();
+  for (int i = 0; i < runs; ++i) program.run(inputs);
+  synchronize();
+  ProfileReport report = Runtime::current().profile_report();
+  report.compile_seconds += first.compile_seconds;
+  report.plans += first.plans;
+  report.kernels_compiled += first.kernels_compiled;
+  return report;
+}
+
+void profile(const Arguments& arguments) {
+  require_new_file(arguments.output, arguments);
+  const TensorProgram program = load(arguments);
+  const ProfileReport report =
+      profile_calls(program, given_or_random_inputs(program, arguments), arguments.runs.value_or(10));
+  if (!arguments.output.empty()) save_chrome_trace(arguments.output, report);
+  std::stringstream table;
+  table << report;
+  for (std::string line; std::getline(table, line);) print_line(line);
+}
+
+void write_page(const Arguments& arguments) {
+  require_new_file(arguments.output, arguments);
+  const TensorProgram program = load(arguments);
+  const Progress progress("Compiling and timing");
+  explain(program, given_or_random_inputs(program, arguments), arguments.output);
+}
+
+void compare(const Arguments& arguments) {
+  const ExecutionTrace first = load_trace(arguments.trace), second = load_trace(arguments.other_trace);
+  if (const auto difference = first_difference(first, second)) throw Error(difference->description);
+  print_line("the traces agree");
 }
 
 void devices() {
@@ -181,11 +231,17 @@ void devices() {
 void execute(const Arguments& arguments) {
   // It must work when MIND_DEVICE names a device that is absent.
   if (arguments.command == Arguments::Command::devices) return devices();
-  const Runtime runtime({.device = arguments.device});
+  if (arguments.command == Arguments::Command::compare) return compare(arguments);
+  const Runtime runtime({.profile = arguments.command == Arguments::Command::profile,
+                         .device = arguments.device,
+                         .trace = !arguments.trace.empty(),
+                         .trace_values = arguments.trace_values});
   switch (arguments.command) {
     case Arguments::Command::build: return arguments.export_format.empty() ? build(arguments) : export_model(arguments);
     case Arguments::Command::check: return check(arguments);
     case Arguments::Command::bench: return bench(arguments);
+    case Arguments::Command::profile: return profile(arguments);
+    case Arguments::Command::explain: return write_page(arguments);
     default: return run(arguments);
   }
 }

@@ -159,7 +159,7 @@ Axes merge_contiguous(Transformer& transformer, const Axes& axes, bool masks_may
   return left;
 }
 
-double count_operations(const UOp& kernel, bool (*counts)(const UOp&)) {
+double count_operations(const UOp& kernel, const std::function<bool(const UOp&)>& counts) {
   double total = 0;
   if (const std::optional<Chain> chain = Chain::of(kernel)) {
     for (const UOp& member : chain->members) total += count_operations(member, counts);

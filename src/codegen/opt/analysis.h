@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 
 #include "codegen/opt/transform.h"
 
@@ -50,7 +51,7 @@ uop::UOps find_divisions(const uop::UOp& root);
 Axes merge_contiguous(Transformer& transformer, const Axes& axes, bool masks_may_divide = false);
 
 /// An upper bound on the operations of the nodes that pass the test, with a fused multiply-add as two.
-double count_operations(const uop::UOp& kernel, bool (*counts)(const uop::UOp&));
+double count_operations(const uop::UOp& kernel, const std::function<bool(const uop::UOp&)>& counts);
 double count_work(const uop::UOp& kernel);
 
 }  // namespace mind::codegen

@@ -210,12 +210,13 @@ class Recipe : private CpuProduct {
   /// Spares each step of K the divisions that find its place in a window.
   void tabulate_offsets(const Axes& deep) {
     const auto moves = [&](const UOp& division) { return depth >= 0 && division.axes()[depth]; };
-    const auto differs_by_row = [&](const UOp& division) { return moves(division) && division.axes()[rows.unrolled]; };
-    const UOps divisions = find_divisions(factor(rows));
-    if (std::ranges::none_of(divisions, moves) || std::ranges::any_of(divisions, differs_by_row)) return;
-    if (const auto table = transformer.attempt(StageOffsets{rows.factor, deep})) {
-      transformer.bind(transformer.split(table->back(), size.lanes, Tail::peel), Mode::vector);
-    }
+    if (std::ranges::none_of(find_divisions(factor(rows)), moves)) return;
+    Transformer trial = transformer;
+    const auto table = trial.attempt(StageOffsets{rows.factor, deep});
+    // Offsets that differ by row would need a table for each.
+    if (!table || !Transformer(trial).attempt(Bind{rows.unrolled, Mode::unrolled})) return;
+    transformer = std::move(trial);
+    transformer.bind(transformer.split(table->back(), size.lanes, Tail::peel), Mode::vector);
   }
 
   void pack_rows(const Axes& tall, const Axes& deep) {

@@ -2,17 +2,19 @@
 
 #include <gnu/lib-names.h>
 
-#include <unordered_map>
+#include <cstring>
 #include <vector>
 
 #include "device/cpu/thread_pool.h"
 #include "mind/error.h"
+#include "support/atomic_file.h"
 #include "support/file.h"
 #include "support/fork_safe_mutex.h"
 #include "support/format.h"
 #include "support/hash.h"
 #include "support/library.h"
 #include "support/process.h"
+#include "support/weak_map.h"
 
 namespace mind::device::cpu {
 namespace {
@@ -60,17 +62,35 @@ Command link_command(const path& compiler) {
   return {compiler, "-shared", "-nostdlib", "-Wl,-Bsymbolic"};
 }
 
-void run_tool(Command command, const path& input, const path& output) {
+void run_tool(Command command, const path& input, const path& output, const support::Stop& stop) {
   command.insert(command.end(), {input, "-o", output});
   support::Outcome outcome;
   try {
-    outcome = support::run_program(command);
+    outcome = support::run_program(command, stop);
   } catch (const Error& error) {
     throw DeviceError(error.what());
   }
   // Where the status is unknown the output tells: a tool that fails leaves none.
-  if (outcome.status.value_or(0) == 0 && std::filesystem::exists(output)) return;
-  support::fail<CompileError>("{} failed on {}:\n{}", command[0], input.filename().native(), outcome.output);
+  const int status = outcome.status.value_or(0);
+  if (status == 0 && std::filesystem::exists(output)) return;
+  stop.check(command[0].c_str());
+  const std::string ending = status > 128 ? support::text("crashed ({})", strsignal(status - 128)) : "failed";
+  support::fail<CompileError>("{} {} on {}:\n{}", command[0], ending, input.filename().native(), outcome.output);
+}
+
+/// Makes the lines that follow those of this file.
+std::string line_directive(const std::string& file) {
+  const auto escaped = [](char letter) { return support::text("\\{:03o}", static_cast<unsigned char>(letter)); };
+  return support::text("#line 1 \"{}\"\n", support::join(file, "", escaped));
+}
+
+/// A debugger that attaches later, or reads a core, needs the library in a file.
+support::Library load_beside(const path& source_file, const std::string& binary) {
+  const path file = path(source_file).replace_extension(support::digest(binary).hex().substr(0, 8) + ".so");
+  support::AtomicFile copy(file);
+  copy.append(binary);
+  copy.commit();
+  return support::Library::open(file);
 }
 
 class CBackend final : public Backend {
@@ -86,14 +106,19 @@ class CBackend final : public Backend {
   std::string extension() const override { return "c"; }
   std::string identity() const override { return identity_; }
 
-  std::string compile(const Source& source) const override {
+  std::string compile(const Source& source) const override { return compile_until(source, {}); }
+
+  std::string compile_until(const Source& source, const support::Stop& stop) const override {
     const support::TemporaryDirectory folder;
     const path text = folder.path() / "kernel.c";
     const path object = folder.path() / "kernel.o";
     const path library = folder.path() / "kernel.so";
-    support::write_file(text, source.text);
-    run_tool(compile_, text, object);
-    run_tool(link_, object, library);
+    const bool is_debugged = !source.debugged_file.empty();
+    Command command = compile_;
+    if (is_debugged) command.insert(command.end(), {"-gdwarf-4", "-O0"});
+    support::write_file(text, is_debugged ? line_directive(source.debugged_file) + source.text : source.text);
+    run_tool(command, text, object, stop);
+    run_tool(link_, object, library, stop);
     if (auto binary = support::read_file(library)) return *std::move(binary);
     support::fail<CompileError>("cannot read what {} wrote", link_[0]);
   }
@@ -101,15 +126,17 @@ class CBackend final : public Backend {
   /// Starting the compiler and the linker takes as long as compiling an eighth of this.
   size_t batch_bytes() const override { return 96 << 10; }
 
-  std::string compile_batch(std::span<const Source> sources) const override {
+  std::string compile_batch(std::span<const Source> sources, const support::Stop& stop) const override {
     Source all;
     for (size_t i = 0; i < sources.size(); ++i)
       all.text += with_private_names(sources[i].text, support::text("_of_{}", i));
-    return compile(all);
+    return compile_until(all, stop);
   }
 
   std::shared_ptr<const Kernel> load(const Source& source, const std::string& binary) const override {
-    const std::shared_ptr<support::Library> library = library_of(binary);
+    const std::shared_ptr<support::Library> library =
+        source.debugged_file.empty() ? library_of(binary)
+                                     : std::make_shared<support::Library>(load_beside(source.debugged_file, binary));
     return make_kernel(library->function<Entry>(source.name), source.scratch_bytes, library);
   }
 
@@ -118,11 +145,11 @@ class CBackend final : public Backend {
   std::shared_ptr<support::Library> library_of(const std::string& binary) const {
     const support::Digest key = support::digest(binary);
     std::unique_lock lock(mutex_);
-    if (auto loaded = libraries_[key].lock()) return loaded;
+    if (auto loaded = libraries_.find(key)) return loaded;
     lock.unlock();
     auto library = std::make_shared<support::Library>(support::Library::load(binary));
     lock.lock();
-    libraries_[key] = library;
+    libraries_.insert(key, library);
     return library;
   }
 
@@ -132,7 +159,7 @@ class CBackend final : public Backend {
   const Command compile_, link_;
   const std::string identity_;
   mutable support::ForkSafeMutex mutex_;
-  mutable std::unordered_map<support::Digest, std::weak_ptr<support::Library>, support::DigestHash> libraries_;
+  mutable support::WeakMap<support::Digest, support::Library, support::DigestHash> libraries_;
 };
 
 }  // namespace

@@ -6,15 +6,19 @@
 #include <cstring>
 #include <map>
 
+#include <malloc.h>
 #include "device/allocator.h"
 #include "device/cpu/c_backend.h"
 #include "device/cpu/hardware.h"
+#include "device/cpu/host_channel.h"
 #include "device/cpu/llvm_backend.h"
 #include "device/cpu/module.h"
+#include "device/cpu/peak.h"
 #include "mind/error.h"
 #include "support/environment.h"
 #include "support/format.h"
 #include "support/resources.h"
+#include "support/sanitizer.h"
 
 namespace mind::device::cpu {
 namespace {
@@ -28,6 +32,7 @@ Address acquire(size_t bytes) {
   void* block = nullptr;
   if (posix_memalign(&block, large ? huge_page : cache_line, bytes) != 0) return 0;
   if (large) madvise(block, bytes, MADV_HUGEPAGE);
+  support::forbid_access(block, bytes);
   return reinterpret_cast<Address>(block);
 }
 
@@ -56,8 +61,19 @@ class CpuDevice final : public Device {
   const Properties& properties() const override { return properties_; }
   bool is_host() const override { return true; }
 
-  Address allocate(size_t bytes) override { return allocator_.allocate(bytes); }
-  void release(Address address, size_t bytes) noexcept override { allocator_.release(address, bytes); }
+  Address allocate(size_t bytes) override {
+    const Address address = allocator_.allocate(bytes);
+    support::allow_access(pointer(address), bytes);
+    return address;
+  }
+  void release(Address address, size_t bytes) noexcept override {
+    support::forbid_access(pointer(address), bytes);
+    allocator_.release(address, bytes);
+  }
+  void trim() override {
+    allocator_.trim();
+    malloc_trim(0);
+  }
   void upload(Address to, const void* from, size_t bytes) override {
     if (bytes > 0) std::memcpy(pointer(to), from, bytes);
   }
@@ -66,6 +82,14 @@ class CpuDevice final : public Device {
   }
   void copy(Address to, Address from, size_t bytes) override { upload(to, pointer(from), bytes); }
   void synchronize() override {}
+  std::unique_ptr<Channel> open_channel() override { return std::make_unique<HostChannel>(); }
+
+  Peak peak(int threads) override {
+    const std::lock_guard lock(measuring_);
+    threads = std::min(threads, properties_.processors);
+    if (!peaks_.contains(threads)) peaks_[threads] = measure_peak(threads);
+    return peaks_[threads];
+  }
 
   const Backend& backend(const std::string& name, const std::string& compiler) override {
     const std::string lower = support::lowercase(name);
@@ -87,7 +111,8 @@ class CpuDevice final : public Device {
   const std::string name_ = "cpu";
   const Properties properties_ = host_properties();
   CachingAllocator allocator_{host_memory()};
-  support::ForkSafeMutex mutex_;
+  support::ForkSafeMutex mutex_, measuring_;
+  std::map<int, Peak> peaks_;
   std::map<std::string, std::unique_ptr<Backend>> backends_by_compiler_, backends_by_name_;
 };
 

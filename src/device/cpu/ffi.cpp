@@ -41,9 +41,11 @@ class FfiKernel final : public Kernel {
   }
 
   void launch(const Launch& launch) const override {
-    std::vector<void*> arguments;
-    for (const uint64_t& slot : launch.slots) arguments.push_back(const_cast<uint64_t*>(&slot));
-    call_(&interface_, function_, nullptr, arguments.data());
+    std::array<void*, 64> on_stack;
+    std::vector<void*> on_heap(launch.slots.size() > on_stack.size() ? launch.slots.size() : 0);
+    void** const arguments = on_heap.empty() ? on_stack.data() : on_heap.data();
+    for (size_t i = 0; i < launch.slots.size(); ++i) arguments[i] = const_cast<uint64_t*>(&launch.slots[i]);
+    call_(&interface_, function_, nullptr, arguments);
   }
 
  private:

@@ -6,11 +6,12 @@
 #include <pthread.h>
 
 #include <algorithm>
-#include <csignal>
 #include <optional>
 
+#include "device/cpu/host_channel.h"
 #include "device/cpu/scratch.h"
 #include "device/cpu/waiter.h"
+#include "support/errand.h"
 #include "support/float_scope.h"
 
 namespace mind::device::cpu {
@@ -18,6 +19,8 @@ namespace {
 
 constexpr int most_threads = 512;
 constexpr int shards_per_thread = 4;
+/// As many as one lane can count.
+constexpr int most_shards = 2047;
 constexpr size_t cache_line = 64;
 /// Each thread wakes this many others, so that the caller makes few system calls however many are asleep.
 constexpr int sleepers_per_waker = 4;
@@ -43,13 +46,11 @@ struct Lane {
   Scratch scratch;
 };
 
-/// Leaves the host's signals to the host's threads, apart from those of faults and profilers.
-void block_signals() {
-  sigset_t blocked;
-  sigfillset(&blocked);
-  for (const int kept : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGPROF}) sigdelset(&blocked, kept);
-  pthread_sigmask(SIG_SETMASK, &blocked, nullptr);
+int shard_count(const Launch& launch, int64_t usual) {
+  return static_cast<int>(std::min<int64_t>({launch.shards, std::max(usual, launch.pieces), most_shards}));
 }
+
+bool is_stopped(const support::Stop* stop) { return stop != nullptr && stop->is_due(); }
 
 /// Thread 0 is whichever caller holds the pool. Never destroyed, so workers need no shutting down at exit.
 class Pool {
@@ -64,14 +65,20 @@ class Pool {
   bool try_lock() { return !held_.exchange(true, std::memory_order_acquire); }
   void unlock() { held_.store(false, std::memory_order_release); }
 
-  void run(Entry* entry, size_t scratch_bytes, const Launch& launch) {
-    const int64_t wanted = std::min<int64_t>({launch.threads, launch.shards, most_threads});
-    const int threads = start_threads(static_cast<int>(wanted));
-    const int shards = static_cast<int>(std::min<int64_t>(launch.shards, threads * shards_per_thread));
+  /// Returns how many threads there are to use.
+  int reserve(int64_t wanted, size_t scratch_bytes) {
+    const int threads = start_threads(static_cast<int>(std::min<int64_t>(wanted, most_threads)));
     if (scratch_bytes > 0) reserve_scratch(threads, scratch_bytes);
+    return threads;
+  }
+
+  void run(Entry* entry, size_t scratch_bytes, const Launch& launch) {
+    const int threads = reserve(std::min<int64_t>(launch.threads, launch.shards), scratch_bytes);
+    const int shards = shard_count(launch, threads * shards_per_thread);
     unfinished_.store(shards, std::memory_order_relaxed);
     entry_ = entry;
     slots_ = launch.slots.data();
+    stop_ = launch.pieces > 1 ? launch.stop : nullptr;
     Announcement next = announced_.load(std::memory_order_relaxed);
     ++next.number, next.threads = threads, next.shards = shards;
     announced_ = next;
@@ -101,7 +108,7 @@ class Pool {
   }
 
   [[noreturn]] void serve(int thread) {
-    block_signals();
+    support::block_signals();
     pthread_setname_np(pthread_self(), "mind-worker");
     const support::StrictFloatScope strict;
     for (Announcement launch;; work(thread, launch)) {
@@ -136,7 +143,7 @@ class Pool {
     for (int distance = 0; distance < threads; ++distance) {
       int finished = 0;
       for (; const std::optional<int> shard = claim((thread + distance) % threads, distance == 0, launch); ++finished) {
-        entry_(slots_, *shard, launch.shards, lanes_[thread]->scratch.data());
+        if (!is_stopped(stop_)) entry_(slots_, *shard, launch.shards, lanes_[thread]->scratch.data());
       }
       // Before looking at the next lane, so that the end of a launch doesn't wait for a search of them all.
       if (finished > 0 && unfinished_.fetch_sub(finished) == finished) return lanes_[0]->waiter.wake();
@@ -152,6 +159,7 @@ class Pool {
   alignas(cache_line) std::atomic<Announcement> announced_;
   Entry* entry_ = nullptr;
   const void* slots_ = nullptr;
+  const support::Stop* stop_ = nullptr;
   alignas(cache_line) std::atomic<int> unfinished_ = 0;
 };
 
@@ -161,6 +169,15 @@ class ShardedKernel final : public Kernel {
       : entry_(entry), scratch_bytes_(scratch_bytes), code_(std::move(code)) {}
 
   void launch(const Launch& launch) const override { run_shards(entry_, scratch_bytes_, launch); }
+
+  void reserve(Channel& channel, size_t /*slots*/, int threads) const override {
+    static_cast<HostChannel&>(channel).scratch.reserve(scratch_bytes_);
+    if (threads == 1) return;
+    Pool& pool = Pool::instance();
+    while (!pool.try_lock()) std::this_thread::yield();
+    const std::unique_lock held(pool, std::adopt_lock);
+    pool.reserve(threads, scratch_bytes_);
+  }
 
  private:
   Entry* entry_;
@@ -176,8 +193,13 @@ void run_shards(Entry* entry, size_t scratch_bytes, const Launch& launch) {
     Pool& pool = Pool::instance();
     if (const std::unique_lock held(pool, std::try_to_lock); held) return pool.run(entry, scratch_bytes, launch);
   }
-  const ScratchLease scratch(scratch_bytes);
-  entry(launch.slots.data(), 0, 1, scratch.data());
+  const auto* channel = static_cast<const HostChannel*>(launch.channel);
+  const ScratchLease lease(channel != nullptr ? 0 : scratch_bytes);
+  void* const scratch = channel != nullptr ? channel->scratch.data() : lease.data();
+  const int shards = shard_count(launch, 1);
+  for (int shard = 0; shard < shards && (shard == 0 || !is_stopped(launch.stop)); ++shard) {
+    entry(launch.slots.data(), shard, shards, scratch);
+  }
 }
 
 std::shared_ptr<const Kernel> make_kernel(Entry* entry, size_t scratch_bytes, std::shared_ptr<void> code) {

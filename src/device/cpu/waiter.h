@@ -3,9 +3,9 @@
 
 #include <atomic>
 #include <chrono>
-#include <condition_variable>
-#include <mutex>
 #include <thread>
+
+#include "support/futex.h"
 
 namespace mind::device::cpu {
 
@@ -15,18 +15,13 @@ class Waiter {
   template <class Condition>
   void wait_until(Condition holds) {
     if (holds() || spin_until(holds)) return;
-    std::unique_lock lock(mutex_);
     // The flag goes up before each test, so either we see the condition or the waker sees the flag.
-    for (asleep_ = true; !holds(); asleep_ = true) alarm_.wait(lock);
-    asleep_ = false;
+    for (asleep_ = 1; !holds(); asleep_ = 1) support::sleep_while(asleep_, 1);
+    asleep_ = 0;
   }
 
   void wake() {
-    if (!asleep_ || !asleep_.exchange(false)) return;
-    // Once the mutex is free, the waiter is inside `wait` or past it.
-    mutex_.lock();
-    mutex_.unlock();
-    alarm_.notify_one();
+    if (asleep_ != 0 && asleep_.exchange(0) != 0) support::wake_sleepers(asleep_);
   }
 
  private:
@@ -56,9 +51,7 @@ class Waiter {
 #endif
   }
 
-  std::atomic<bool> asleep_ = false;
-  std::mutex mutex_;
-  std::condition_variable alarm_;
+  std::atomic<uint32_t> asleep_ = 0;
 };
 
 }  // namespace mind::device::cpu

@@ -82,6 +82,17 @@ class CudaDevice final : public gpu::GpuDevice {
 
   const Properties& properties() const override { return properties_; }
 
+  /// By the clocks and the units that NVIDIA states.
+  Peak peak(int /*threads*/) override {
+    const auto ask = [&](int which) { return static_cast<double>(context().attribute(which)); };
+    const double major = ask(attribute::capability_major), capability = 10 * major + ask(attribute::capability_minor);
+    const double cycles = ask(attribute::multiprocessors) * ask(attribute::clock_khz) * 1e3;
+    const double lanes = capability == 60 || major == 7 || capability == 80 ? 64 : 128;
+    const double matrix = capability == 90 ? 4096 : capability == 80 ? 2048 : major == 8 ? 1024 : 0;
+    return {2 * lanes * cycles, matrix * cycles,
+            2 * ask(attribute::memory_clock_khz) * 1e3 * ask(attribute::memory_bus_bits) / 8};
+  }
+
   const Backend& backend(const std::string& name, const std::string& compiler) override {
     check_backend_name(name);
     return support::lowercase(name) == "ptx" ? ptx_ : source_backend(compiler);

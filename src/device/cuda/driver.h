@@ -7,7 +7,8 @@ namespace mind::device::cuda {
 
 namespace attribute {
 constexpr int multiprocessors = 16, capability_major = 75, capability_minor = 76, most_shared_bytes = 97;
-}
+constexpr int clock_khz = 13, memory_clock_khz = 36, memory_bus_bits = 37;
+}  // namespace attribute
 enum class LinkOption : int { error_log = 5, error_log_bytes = 6 };
 enum class LinkInput : int { ptx = 1 };
 using Link = struct OpaqueLink*;

@@ -49,6 +49,12 @@ Address Driver::try_to_allocate(size_t bytes) const {
   return address;
 }
 
+bool Driver::has_reached(Event event) const {
+  const Result result = query_event.unchecked(event);
+  if (result != Result::not_ready) query_event.check(result);
+  return result == Result::success;
+}
+
 void Driver::allow_shared_bytes(Function /*function*/, int /*bytes*/) const {}
 
 TileMap Driver::encode(const uop::TileBox& /*box*/, std::span<const uint64_t> /*slots*/) const {

@@ -19,7 +19,8 @@ enum class Result : int {
   shut_down = 4,
   unknown_function = 98,
   no_device = 100,
-  invalid_device = 101
+  invalid_device = 101,
+  not_ready = 600
 };
 constexpr unsigned non_blocking_stream = 1, untimed_event = 2;
 
@@ -78,6 +79,7 @@ class Driver {
   void require_usable() const;
   /// Gives 0 when memory has run out.
   Address try_to_allocate(size_t bytes) const;
+  bool has_reached(Event event) const;
 
   virtual std::string describe(Result result) const = 0;
   /// The one that other libraries in the process share.
@@ -107,6 +109,7 @@ class Driver {
   Call<Address*, size_t> allocate{this, "cuMemAlloc_v2", "hipMalloc"};
   Call<Address> free{this, "cuMemFree_v2", "hipFree"};
   Call<std::byte**, size_t, unsigned> allocate_pinned{this, "cuMemHostAlloc", "hipHostMalloc"};
+  Call<void*> free_pinned{this, "cuMemFreeHost", "hipHostFree"};
   Call<Address, const void*, size_t, Stream> upload{this, "cuMemcpyHtoDAsync_v2", "hipMemcpyHtoDAsync"};
   Call<void*, Address, size_t, Stream> download{this, "cuMemcpyDtoHAsync_v2", "hipMemcpyDtoHAsync"};
   Call<Address, Address, size_t, Stream> copy{this, "cuMemcpyDtoDAsync_v2", "hipMemcpyDtoDAsync"};

@@ -1,6 +1,7 @@
 #include "device/gpu/gpu_device.h"
 
 #include "device/gpu/graph.h"
+#include "device/gpu/stream_channel.h"
 #include "support/environment.h"
 #include "support/format.h"
 
@@ -55,6 +56,11 @@ Address GpuDevice::allocate(size_t bytes) {
   return allocator_.allocate(bytes);
 }
 
+void GpuDevice::trim() {
+  allocator_.trim();
+  transfers_.trim();
+}
+
 void GpuDevice::upload(Address to, const void* from, size_t bytes) {
   transfers_.upload(to, static_cast<const std::byte*>(from), bytes);
 }
@@ -83,5 +89,7 @@ double GpuDevice::time(const std::function<void()>& work) {
 std::unique_ptr<LaunchGraph> GpuDevice::record(std::span<const LaunchNode> nodes) {
   return record_graph(context_, nodes);
 }
+
+std::unique_ptr<Channel> GpuDevice::open_channel() { return std::make_unique<StreamChannel>(context_); }
 
 }  // namespace mind::device::gpu

@@ -14,14 +14,17 @@ class GpuDevice : public Device {
 
   Address allocate(size_t bytes) final;
   void release(Address address, size_t bytes) noexcept final { allocator_.release(address, bytes); }
+  void trim() final;
   void upload(Address to, const void* from, size_t bytes) final;
   void download(void* to, Address from, size_t bytes) final { download_after(0, to, from, bytes); }
   void download_after(Fence fence, void* to, Address from, size_t bytes) final;
   Fence fence() final { return transfers_.fence(); }
+  bool has_reached(Fence fence) final { return transfers_.has_reached(fence); }
   void copy(Address to, Address from, size_t bytes) final;
   void synchronize() final { context_.synchronize(); }
   double time(const std::function<void()>& work) final;
   std::unique_ptr<LaunchGraph> record(std::span<const LaunchNode> nodes) final;
+  std::unique_ptr<Channel> open_channel() final;
 
  protected:
   /// Throws DeviceError if there is no such GPU.

@@ -1,6 +1,6 @@
 #include "device/gpu/graph.h"
 
-#include "device/gpu/module_kernel.h"
+#include "device/gpu/stream_channel.h"
 
 namespace mind::device::gpu {
 namespace {
@@ -52,9 +52,9 @@ class DriverGraph final : public LaunchGraph {
     api->update_node(executable_, nodes_[node].handle, describe(api, *nodes_[node].kernel, launch));
   }
 
-  void launch() override {
+  void launch(Channel* channel) override {
     const ContextScope api(context_);
-    api->launch_graph(executable_, api.stream());
+    api->launch_graph(executable_, StreamChannel::stream_of(channel, api));
   }
 
  private:

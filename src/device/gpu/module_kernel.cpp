@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "device/gpu/stream_channel.h"
 #include "mind/error.h"
 #include "support/format.h"
 
@@ -46,12 +47,20 @@ ModuleKernel::ModuleKernel(const Context& context, Code code, const Source& sour
 
 void ModuleKernel::launch(const Launch& launch) const {
   const ContextScope api(context_);
-  Room room;
-  const Invocation call = invocation(api, launch, room);
-  if (may_start_early_) return api->launch_early(call, api.stream());
+  Room fresh;
+  const Invocation call =
+      invocation(api, launch, launch.channel != nullptr ? static_cast<StreamChannel*>(launch.channel)->room : fresh);
+  Stream stream = StreamChannel::stream_of(launch.channel, api);
+  if (may_start_early_) return api->launch_early(call, stream);
   auto [function, workgroups, threads, shared_bytes, parameters, extra] = call;
   api->launch(function, workgroups[0], workgroups[1], workgroups[2], threads[0], threads[1], threads[2], shared_bytes,
-              api.stream(), parameters, extra);
+              stream, parameters, extra);
+}
+
+void ModuleKernel::reserve(Channel& channel, size_t slots, int /*threads*/) const {
+  Room& room = static_cast<StreamChannel&>(channel).room;
+  room.parameters.reserve(slots);
+  room.tile_maps.reserve(tile_maps_.size());
 }
 
 Invocation ModuleKernel::invocation(const ContextScope& api, const Launch& launch, Room& room) const {

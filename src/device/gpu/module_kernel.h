@@ -23,6 +23,7 @@ class ModuleKernel final : public Kernel {
   ModuleKernel(const Context& context, Code code, const Source& source);
 
   void launch(const Launch& launch) const override;
+  void reserve(Channel& channel, size_t slots, int threads) const override;
   /// Throws LimitError if the grid is too large.
   Invocation invocation(const ContextScope& api, const Launch& launch, Room& room) const;
   /// Whether it waits for the kernels before it by itself, and so may be started before they end.

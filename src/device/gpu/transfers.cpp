@@ -98,10 +98,20 @@ Fence Transfers::fence() {
   return ++latest_;
 }
 
+Event Transfers::event_of(Fence fence) const {
+  const Fence oldest = latest_ + 1 - std::min<Fence>(latest_, fences_.size());
+  return fences_[std::max(fence, oldest) % fences_.size()];
+}
+
+bool Transfers::has_reached(Fence fence) {
+  const ContextScope api(context_);
+  const std::lock_guard lock(fencing_);
+  return api->has_reached(event_of(fence));
+}
+
 void Transfers::wait_for_fence(const ContextScope& api, Stream stream, Fence fence) {
   const std::lock_guard lock(fencing_);
-  const Fence oldest = latest_ + 1 - std::min<Fence>(latest_, fences_.size());
-  api->hold_stream(stream, fences_[std::max(fence, oldest) % fences_.size()], 0);
+  api->hold_stream(stream, event_of(fence), 0);
 }
 
 void Transfers::trim() noexcept {

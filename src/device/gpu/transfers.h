@@ -20,6 +20,7 @@ class Transfers {
   void upload(Address to, const std::byte* from, size_t bytes);
   void download(Fence after, std::byte* to, Address from, size_t bytes);
   Fence fence();
+  bool has_reached(Fence fence);
   /// Frees the buffers on the GPU.
   void trim() noexcept;
 
@@ -41,6 +42,8 @@ class Transfers {
 
   void upload_piece(const ContextScope& api, Address to, const std::byte* from, size_t bytes);
   void wait_for_fence(const ContextScope& api, Stream stream, Fence fence);
+  /// Of that fence, or a later one if it is forgotten. The caller holds `fencing_`.
+  Event event_of(Fence fence) const;
 
   static constexpr size_t piece_bytes = 4 << 20;
 

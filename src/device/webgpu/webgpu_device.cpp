@@ -50,6 +50,9 @@ class WebGpuDevice final : public Device {
     return session().allocator.allocate(bytes);
   }
   void release(Address address, size_t bytes) noexcept override { session_->allocator.release(address, bytes); }
+  void trim() override {
+    if (is_used_) session().allocator.trim();
+  }
 
   void upload(Address to, const void* from, size_t bytes) override { session().queue.upload(to, from, bytes); }
   void download(void* to, Address from, size_t bytes) override { session().queue.download(to, from, bytes); }
