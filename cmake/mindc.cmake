@@ -15,7 +15,7 @@ set_source_files_properties(tools/mindc/arguments.cpp PROPERTIES SKIP_UNITY_BUIL
   COMPILE_DEFINITIONS MIND_VERSION="${PROJECT_VERSION}")
 target_include_directories(mindc PRIVATE src)
 target_include_directories(mindc SYSTEM PRIVATE ${MIND_CLI11_INCLUDE_DIR})
-target_link_libraries(mindc PRIVATE mind::loader mind::onnx fmt::fmt-header-only Threads::Threads)
+target_link_libraries(mindc PRIVATE mind::language mind::loader mind::onnx fmt::fmt-header-only Threads::Threads)
 
 if(NOT MIND_INSTALL)
   return()

@@ -1,15 +1,22 @@
 add_library(example_arguments STATIC arguments.cpp)
 mind_configure_target(example_arguments)
 
-mind_add_program(fashion_mnist fashion_mnist.cpp checksum.cpp dataset.cpp idx.cpp progress.cpp)
-target_link_libraries(fashion_mnist PRIVATE example_arguments mind::mind ZLIB::ZLIB)
+add_library(example_dataset STATIC dataset.cpp idx.cpp)
+mind_configure_target(example_dataset)
+target_link_libraries(example_dataset PUBLIC mind::mind PRIVATE ZLIB::ZLIB)
+
+mind_add_program(fashion_mnist fashion_mnist.cpp checksum.cpp progress.cpp)
+mind_add_program(fashion_data fashion_data.cpp)
+foreach(program fashion_mnist fashion_data)
+  target_link_libraries(${program} PRIVATE example_arguments example_dataset)
+endforeach()
 
 # A library, as the tests use it too.
-add_library(example_models STATIC files.cpp generator.cpp gpt2.cpp idx.cpp language_model.cpp llama.cpp resnet.cpp)
+add_library(example_models STATIC files.cpp generator.cpp gpt2.cpp language_model.cpp llama.cpp resnet.cpp)
 mind_configure_target(example_models)
 mind_unite_folders(example_models)
 target_include_directories(example_models INTERFACE .)
-target_link_libraries(example_models PUBLIC mind::mind nlohmann_json::nlohmann_json PRIVATE ZLIB::ZLIB)
+target_link_libraries(example_models PUBLIC example_dataset nlohmann_json::nlohmann_json)
 
 if(TARGET mind::tokenizer)
   target_sources(example_models PRIVATE chat.cpp)

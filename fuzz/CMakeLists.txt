@@ -13,7 +13,7 @@ add_library(fuzz_targets OBJECT ${sources} onnx_mutator.cpp target.cpp ../test/o
 mind_unite_folders(fuzz_targets)
 target_include_directories(fuzz_targets PUBLIC ../src PRIVATE ../test)
 target_link_libraries(fuzz_targets PUBLIC mind::mind fmt::fmt-header-only)
-target_link_libraries(fuzz_targets PRIVATE mind::onnx mind_onnx_schema mind::tokenizer example_models ZLIB::ZLIB)
+target_link_libraries(fuzz_targets PRIVATE mind::language mind::onnx mind_onnx_schema mind::tokenizer example_models ZLIB::ZLIB)
 
 add_executable(mind_fuzz_seeds seeds.cpp)
 target_link_libraries(mind_fuzz_seeds PRIVATE fuzz_targets)

@@ -35,7 +35,7 @@ target_link_libraries(mind_tests PRIVATE $<TARGET_NAME_IF_EXISTS:mind::tokenizer
 target_link_libraries(mind_tests PRIVATE $<TARGET_NAME_IF_EXISTS:example_models> ZLIB::ZLIB)
 target_link_libraries(mind_tests PRIVATE $<TARGET_NAME_IF_EXISTS:mind::onnx> $<TARGET_NAME_IF_EXISTS:mind_onnx_schema>)
 if(NOT MIND_TEST_FOLDERS)
-  target_link_libraries(mind_tests PRIVATE mind::c)
+  target_link_libraries(mind_tests PRIVATE mind::c mind::language mind::loader)
 endif()
 # For runtime/hooks.h.
 target_link_options(mind_tests PRIVATE -Wl,--wrap=pthread_mutex_lock,--wrap=write)
@@ -43,7 +43,7 @@ target_compile_definitions(mind_tests PRIVATE
   MIND_IS_STATIC=$<NOT:$<BOOL:${BUILD_SHARED_LIBS}>> MIND_IS_SANITIZED=$<BOOL:${MIND_SANITIZE}>)
 if(TARGET mindc)
   add_dependencies(mind_tests mindc)
-  set_source_files_properties(tools/mindc_test.cpp PROPERTIES COMPILE_DEFINITIONS MINDC="$<TARGET_FILE:mindc>")
+  target_compile_definitions(mind_tests PRIVATE MINDC="$<TARGET_FILE:mindc>")
 endif()
 set_source_files_properties(layers_test.cpp fixtures/fixtures.cpp
   PROPERTIES COMPILE_DEFINITIONS MIND_SOURCE_DIR="${PROJECT_SOURCE_DIR}")

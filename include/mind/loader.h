@@ -14,9 +14,12 @@ struct LoadProgramOptions {
   std::map<std::string, Tensor> weights = {};
   /// As in ProgramOptions.
   std::map<std::string, int64_t> bounds = {};
+  /// Of a `.mind` file, as in SourceOptions.
+  std::string function = {};
 };
 
-/// The extension, in any case, picks the reader: `.onnx` is `load_onnx`. Throws FormatError for any other.
+/// The extension, in any case, picks the reader: `.onnx` is `load_onnx`, and `.mind` is `load_source`. Throws
+/// FormatError for any other.
 [[nodiscard]] TensorProgram load_program(const std::filesystem::path& path, const LoadProgramOptions& options = {});
 
 }  // namespace mind

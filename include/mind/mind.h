@@ -46,3 +46,4 @@
 #include "mind/sort.h"
 #include "mind/tensor.h"
 #include "mind/tokenizer.h"
+#include "mind/language.h"

@@ -58,6 +58,7 @@ typedef struct mind_runtime_config {
   int64_t max_threads;
   int64_t timeout_ms;
   int64_t tune_ms;
+  const char* allow; /* capabilities for .mind programs, with commas between: "fileread,native" */
 } mind_runtime_config;
 
 typedef struct mind_runtime_stats {
@@ -149,9 +150,10 @@ typedef struct mind_load_options {
   const mind_tensor_map* weights; /* in place of the model's own of these names */
   const mind_axis_bound* bounds;  /* the greatest extents expected of dynamic axes, up to which one trace serves */
   size_t bound_count;
+  const char* function; /* of a .mind file; by default "forward" */
 } mind_load_options;
 
-/* `path` names an .onnx file. `options` may be null. */
+/* `path` names an .onnx or a .mind file. `options` may be null. */
 mind_status mind_program_load(const mind_runtime* runtime, const char* path, const mind_load_options* options,
                               mind_program** program);
 void mind_program_destroy(mind_program* program);

@@ -5,6 +5,7 @@
 #include <iosfwd>
 #include <map>
 #include <memory>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -64,6 +65,8 @@ struct ProgramDefinition {
   std::vector<TensorSpec> inputs, outputs = {};
   std::map<std::string, Tensor> weights = {};
   std::map<std::string, int64_t> bounds = {};
+  /// For what the host has to do after each call. It gets the results that follow the outputs.
+  std::function<void(std::span<const Tensor>)> finish = {};
 };
 
 /// Finds the outputs by a trace.

@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "mind/execution_trace.h"
@@ -59,6 +60,9 @@ struct RuntimeConfig {
   std::optional<bool> use_dump = {};
   /// MIND_DEBUG_INFO: C kernels are built unoptimised, for a debugger to step through their files in `dump_dir`.
   std::optional<bool> debug_info = {};
+
+  /// What programs in MIND's language may do: any of `fileread`, `filewrite` and `native`. No variable grants these.
+  std::vector<std::string> allow = {};
 };
 
 struct Stats {
@@ -108,6 +112,11 @@ class Runtime {
 
   /// The innermost on this thread; else the process's default, which is set from the environment.
   static Runtime& current();
+
+  /// Whether `allow` has the capability.
+  bool allows(std::string_view capability) const;
+  /// Throws CapabilityError unless it does, and notes its use in the execution trace.
+  void require(const std::string& capability);
 
   Stats stats() const;
   /// Slowest first. Empty unless `profile` is set.

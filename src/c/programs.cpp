@@ -22,6 +22,7 @@ namespace {
 LoadProgramOptions options_from(const mind_load_options& given) {
   LoadProgramOptions options;
   if (given.weights != nullptr) options.weights = given.weights->tensors();
+  if (given.function != nullptr) options.function = given.function;
   if (given.bound_count == 0) return options;
   for (const auto& [name, bound] : std::span(non_null(given.bounds, "bounds"), given.bound_count)) {
     options.bounds[non_null(name, "bounds[].name")] = bound;

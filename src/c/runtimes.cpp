@@ -1,4 +1,5 @@
 #include <limits>
+#include <sstream>
 
 #include "c/boundary.h"
 #include "c/handles.h"
@@ -7,6 +8,13 @@ namespace mind::c {
 namespace {
 
 std::string text_or_empty(const char* text) { return text != nullptr ? text : ""; }
+
+std::vector<std::string> comma_separated(const char* text) {
+  std::vector<std::string> words;
+  std::istringstream stream(text_or_empty(text));
+  for (std::string word; std::getline(stream >> std::ws, word, ',');) words.push_back(word);
+  return words;
+}
 
 int count_option(int64_t value, const char* name) {
   constexpr int most = std::numeric_limits<int>::max();
@@ -25,7 +33,8 @@ RuntimeConfig config_from(const mind_runtime_config& given) {
           .c_compiler = text_or_empty(given.c_compiler),
           .cache_dir = text_or_empty(given.cache_dir),
           .tune_ms = given.tune_ms != 0 ? std::optional(count_option(given.tune_ms, "tune_ms")) : std::nullopt,
-          .tensor_cores = text_or_empty(given.tensor_cores)};
+          .tensor_cores = text_or_empty(given.tensor_cores),
+          .allow = comma_separated(given.allow)};
 }
 
 }  // namespace

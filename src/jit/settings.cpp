@@ -90,6 +90,10 @@ RuntimeConfig resolved(RuntimeConfig config) {
   resolve_limits(config);
   resolve_backends(config);
   resolve_debugging(config);
+  for (const std::string& capability : config.allow) {
+    if (capability == "fileread" || capability == "filewrite" || capability == "native") continue;
+    fail<Error>("'{}' is no capability; there are fileread, filewrite and native", capability);
+  }
   default_to(config.cache_dir, "MIND_CACHE_DIR", default_cache_dir());
   return config;
 }

@@ -111,6 +111,11 @@ constexpr int64_t most_specialised_elements = 64;
 
 using Extents = std::map<std::string, Dim>;
 
+void require_no_effects(const ProgramDefinition& definition) {
+  if (definition.finish)
+    throw TraceError("a program that saves files can only be run: it cannot be traced, prepared, exported or built");
+}
+
 /// Nothing if those inputs are too large, or were specialised to no avail.
 std::optional<Strategy> specialising(Strategy strategy, const ValuesNeeded& needed, const std::vector<Tensor>& inputs) {
   const size_t before = strategy.specialised.size();
@@ -183,6 +188,7 @@ class TensorProgram::State {
 
   PreparedCall prepare(const std::vector<Tensor>& examples) const {
     bind_axes(definition.inputs, examples);
+    require_no_effects(definition);
     const Runtime::Scope scope = Access::enter(context_);
     const NoGrad no_grad;
     const Evaluation evaluation;
@@ -233,7 +239,12 @@ const std::map<std::string, Tensor>& TensorProgram::weights() const { return sta
 const std::map<std::string, int64_t>& TensorProgram::bounds() const { return state_->definition.bounds; }
 
 std::vector<Tensor> TensorProgram::operator()(const std::vector<Tensor>& inputs) const {
-  return current_trace_id() != 0 ? forward(inputs) : state_->call(inputs);
+  if (current_trace_id() != 0) return forward(inputs);
+  std::vector<Tensor> results = state_->call(inputs);
+  if (!state_->definition.finish) return results;
+  state_->definition.finish(std::span(results).subspan(outputs().size()));
+  results.resize(outputs().size());
+  return results;
 }
 
 std::map<std::string, Tensor> TensorProgram::run(const std::map<std::string, Tensor>& inputs) const {
@@ -249,6 +260,7 @@ PreparedCall TensorProgram::prepare(const std::vector<Tensor>& examples) const {
 
 std::vector<Tensor> TensorProgram::forward(const std::vector<Tensor>& inputs) const {
   bind_axes(this->inputs(), inputs);
+  require_no_effects(state_->definition);
   return state_->definition.function(inputs);
 }
 

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <ostream>
 
 #include "tensor/access.h"
@@ -33,6 +34,15 @@ Runtime& Runtime::current() {
   }
   static Runtime& process_default = *new Runtime(detached({}));  // global tensors outlive every static
   return process_default;
+}
+
+bool Runtime::allows(std::string_view capability) const {
+  return std::ranges::count(context_->config().allow, capability) > 0;
+}
+
+void Runtime::require(const std::string& capability) {
+  if (!allows(capability)) throw CapabilityError("the program needs " + capability + ", which was not granted");
+  if (context_->config().trace) context_->records().add_capability(capability);
 }
 
 Stats Runtime::stats() const { return context_->stats(); }

@@ -135,7 +135,7 @@ TEST_CASE_FIXTURE(CModel, "C: each pointer that is needed may be null, for a sta
   size_t count = 0;
   CTensor made;
   CProgram loaded;
-  const mind_load_options no_bounds = {sizeof no_bounds, nullptr, nullptr, 1};
+  const mind_load_options no_bounds = {sizeof no_bounds, nullptr, nullptr, 1, nullptr};
   // clang-format off
   const std::vector<mind_status> statuses = {
       mind_runtime_create(nullptr, nullptr), mind_runtime_get_stats(nullptr, nullptr),
@@ -264,12 +264,34 @@ TEST_CASE_FIXTURE(CModel, "C: weights and bounds are options of loading, and ten
   succeeds(mind_tensor_map_set(weights, "table", copy));
 
   mind_axis_bound bound = {"rows", 8};
-  const mind_load_options options = {sizeof options, weights, &bound, 1};
+  const mind_load_options options = {sizeof options, weights, &bound, 1, nullptr};
   CHECK(fails(mind_program_load(nullptr, path.c_str(), &options, program.out()), MIND_ERROR, "no dynamic axis 'rows'"));
   bound.name = "batch";
   succeeds(mind_program_load(nullptr, path.c_str(), &options, program.out()));
   succeeds(mind_program_run(program, lookup_inputs({2}), outputs.out()));
   CHECK(elements_of(outputs, "rows") == std::vector<float>{5.5, 6.5});
+}
+
+TEST_CASE("C: a function of a .mind file runs, once its capabilities are granted") {
+  const mind::support::TemporaryDirectory folder;
+  const std::string path = folder.path() / "model.mind", data = folder.path() / "data.npy";
+  mind::save_npy(data, mind::tensor({1.0, 2.0}));
+  mind::support::write_file(path, "fn scaled(x: Tensor<f32, 2>) { x * load(\"" + data + "\") }");
+  const mind_load_options options = {sizeof options, nullptr, nullptr, 0, "scaled"};
+  CProgram program;
+  CHECK(fails(mind_program_load(nullptr, path.c_str(), &options, program.out()), MIND_CAPABILITY_ERROR, "fileread"));
+
+  mind_runtime_config config = {};
+  config.struct_size = sizeof config;
+  config.allow = "native, fileread";
+  CRuntime runtime;
+  succeeds(mind_runtime_create(&config, runtime.out()));
+  succeeds(mind_program_load(runtime, path.c_str(), &options, program.out()));
+  CMap inputs, outputs;
+  succeeds(mind_tensor_map_create(inputs.out()));
+  put(inputs, "x", std::vector<float>{3, 4}, {2});
+  succeeds(mind_program_run(program, inputs, outputs.out()));
+  CHECK(elements_of(outputs, "output") == std::vector<float>{3, 8});
 }
 
 TEST_CASE_FIXTURE(CModel, "C: threads share a program, and each has its own last error") {

@@ -64,7 +64,7 @@ check_from_c() {
   require_no_flags c/build
   prints "$predicted" c/build/consumer line.onnx
   on_each_module prints "$predicted" c/build/consumer line.onnx
-  refuses '^status 10: tokenizer.json: .* must end in .onnx$' c/build/consumer tokenizer.json
+  refuses '^status 10: tokenizer.json: .* must end in .onnx or .mind$' c/build/consumer tokenizer.json
 
   local flags
   # Without -r, `read` undoes the quoting of spaces.

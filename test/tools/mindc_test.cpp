@@ -1,55 +1,23 @@
-// Runs the executable, in a folder of its own.
+// The commands, with an ONNX model.
 #include <fcntl.h>
 #include <unistd.h>
 
 #include "c/model.h"
-#include "io/files.h"
 #include "mind/mind_c.h"
 #include "schema.pb.h"
-#include "support/process.h"
+#include "tools/shell.h"
 
 namespace {
 
 using namespace mind;
 using namespace checks;
-namespace fs = std::filesystem;
 
-bool has(const std::string& text, const std::string& part) { return text.find(part) != std::string::npos; }
-
-class Shell {
- public:
+struct Shell : EmptyShell {
   Shell() {
     save_lookup_model(at("model.onnx"));
     save_npy(at("x.npy"), x);
     save_npy(at("ids.npy"), ids);
     save_safetensors(at("both.safetensors"), {{"x", x}, {"ids", ids}});
-  }
-
-  fs::path at(const std::string& name) const { return folder_.path() / name; }
-
-  /// A line for `sh`, in which `mindc` is the program under test.
-  int call(const std::string& line) {
-    const std::string script = R"(cd "$1" && PATH="${0%/*}:$PATH" && exec 2>"$2" && )" + line;
-    const support::Outcome outcome =
-        support::run_program({"/bin/sh", "-c", script, MINDC, at(""), log_.path() / "log"});
-    out = outcome.output;
-    error = files::contents(log_.path() / "log");
-    return outcome.status.value();
-  }
-
-  void succeeds(const std::string& line) {
-    const int status = call(line);
-    REQUIRE_MESSAGE((status == 0 && error.empty()), line, " gave ", status, ": ", error);
-  }
-
-  /// With one line on stderr that holds `part`, nothing on stdout, and no file made or changed.
-  void fails(int expected, const std::string& line, const std::string& part) {
-    const auto before = listing();
-    const int status = call(line);
-    INFO(line, " gave ", status, ": ", error);
-    CHECK((status == expected && out.empty() && error.starts_with("mindc: ") && has(error, part)));
-    CHECK(std::ranges::count_if(error, [](unsigned char byte) { return byte < ' '; }) == 1);
-    CHECK(listing() == before);
   }
 
   void save_changed_model(const std::string& name, const std::function<void(proto::Graph&)>& change) const {
@@ -62,18 +30,6 @@ class Shell {
   const Tensor x = tensor({{1.0, 2.0}, {3.0, 4.0}}), ids = tensor({2, 0});
   const Values rows = exactly({51, 62, 13, 24});
   const std::string run = "mindc run model.onnx --input both.safetensors ";
-  std::string out, error;
-
- private:
-  std::map<fs::path, std::string> listing() const {
-    std::map<fs::path, std::string> all;
-    for (const auto& entry : fs::recursive_directory_iterator(at(""))) {
-      all[entry] = entry.is_regular_file() ? files::contents(entry) : "";
-    }
-    return all;
-  }
-
-  support::TemporaryDirectory folder_, log_;
 };
 
 TEST_CASE_FIXTURE(Shell, "mindc run prints the outputs in the model's order, or saves them") {

@@ -13,6 +13,7 @@ using Command = Arguments::Command;
 constexpr const char* overview = R"(Examples:
   mindc check model.onnx
   mindc run model.onnx --input image=cat.npy --output scores.safetensors
+  mindc train model.mind --data train.safetensors --set lr=0.1 --epochs 3
   mindc bench model.onnx --axis batch=8
   mindc explain model.onnx -o model.html
   mindc build model.onnx -o model --bound batch=8
@@ -38,7 +39,8 @@ T number(const std::string& option, const std::string& text, int least) {
   T value{};
   const char* const last = text.data() + text.size();
   const auto [end, error] = std::from_chars(text.data(), last, value);
-  if (error == std::errc() && end == last && value >= least && value <= std::numeric_limits<T>::max()) return value;
+  if (error == std::errc() && end == last && value >= static_cast<T>(least) && value <= std::numeric_limits<T>::max())
+    return value;
   const std::string kind = std::is_integral_v<T> ? "a whole number" : "a number";
   throw UsageError(option + " takes " + kind + " of at least " + std::to_string(least) + ", not '" + text + "'");
 }
@@ -76,15 +78,42 @@ CLI::Option* add_axes(CLI::App& command, const std::string& option, std::map<std
   return add_each(command, option, read, help)->type_name("AXIS=N");
 }
 
-CLI::Option* add_inputs(CLI::App& command, Arguments& arguments) {
-  const auto read = [&](const std::string& text) {
+void add_setting(Arguments& arguments, const std::string& name, const std::string& value) {
+  if (!arguments.settings.emplace(name, value).second) throw UsageError("--set is given twice for '" + name + "'");
+}
+
+CLI::Option* add_inputs(CLI::App& command, Arguments& arguments, const std::string& option = "--input") {
+  const auto set = [&](const std::string& text) {
+    const size_t sign = text.rfind('=');
+    if (sign == text.npos) throw UsageError("--set takes NAME=VALUE, such as lr=0.1, not '" + text + "'");
+    add_setting(arguments, text.substr(0, sign), text.substr(sign + 1));
+  };
+  const auto read = [&arguments, option](const std::string& text) {
     if (!holds_named_tensors(text) && text.find('=') == text.npos) {
-      throw UsageError("--input takes NAME=FILE.npy or FILE.safetensors, not '" + text + "'");
+      throw UsageError(option + " takes NAME=FILE.npy or FILE.safetensors, not '" + text + "'");
     }
     arguments.inputs.push_back(text);
   };
   const char* help = "One input from .npy or .pb, or all in a .safetensors or .npz file; repeatable";
-  return add_each(command, "--input", read, help)->type_name("[NAME=]FILE");
+  CLI::Option* files = add_each(command, option, read, help)->type_name("[NAME=]FILE");
+  add_each(command, "--set", set, "An input of one element; repeatable")->type_name("NAME=VALUE");
+  return files;
+}
+
+void add_source_options(CLI::App& command, Arguments& arguments) {
+  add_text(command, "--function", arguments.function, "NAME",
+           "Of a .mind file; by default forward, or to train, the @grad one");
+  const auto allow = [&](const std::string& list) {
+    for (const std::string& capability : CLI::detail::split(list, ',')) {
+      if (capability != "fileread" && capability != "filewrite" && capability != "native") {
+        throw UsageError("--allow takes fileread, filewrite or native, not '" + capability + "'");
+      }
+      arguments.allow.push_back(capability);
+    }
+  };
+  add_each(command, "--allow", allow, "Grant a .mind file fileread, filewrite or native; repeatable")
+      ->type_name("CAPABILITY");
+  add_number(command, "--seed", arguments.seed, 0, "Of initial weights, and of all else that is random; by default 0");
 }
 
 CLI::App& add_command(CLI::App& app, Arguments& arguments, Command which, const std::string& name,
@@ -92,11 +121,13 @@ CLI::App& add_command(CLI::App& app, Arguments& arguments, Command which, const 
   CLI::App& command = *app.add_subcommand(name, help)->group("Commands");
   command.callback([&arguments, which] { arguments.command = which; })->footer("");
   if (which == Command::devices || which == Command::compare) return command;
-  add_text(command, "MODEL", arguments.model, "", "An .onnx file")->required();
+  add_text(command, "MODEL", arguments.model, "", which == Command::train ? "A .mind file" : "An .onnx or a .mind file")
+      ->required();
   add_text(command, "--weights", arguments.weights, "FILE", "A .safetensors file, in place of weights of its names");
   if (which != Command::build && which != Command::check) {
     add_text(command, "--device", arguments.device, "DEVICE", "One that 'mindc devices' lists, or gpu for the best");
   }
+  add_source_options(command, arguments);
   return command;
 }
 
@@ -106,6 +137,16 @@ void define_run(CLI::App& run, Arguments& arguments) {
   auto* trace =
       add_text(run, "--trace", arguments.trace, "FILE", "Write JSON with each kernel, and hashes of what it gave");
   run.add_flag("--trace-values", arguments.trace_values, "Put the elements in the trace too")->needs(trace);
+}
+
+void define_train(CLI::App& train, Arguments& arguments) {
+  add_inputs(train, arguments, "--data")->required();
+  const auto rate = [&](const std::string& text) { add_setting(arguments, "lr", text); };
+  train.add_option_function<std::string>("--lr", rate, "Short for --set lr=VALUE")->type_name("VALUE");
+  add_number(train, "--epochs", arguments.epochs, 1, "Passes over the data; by default 1");
+  add_number(train, "--batch-size", arguments.batch_size, 1, "By default the inputs' first extent, or 64 if that is ?");
+  add_text(train, "-o,--output", arguments.output, "FILE",
+           "For the weights; by default the model's stem and .safetensors");
 }
 
 void define_build(CLI::App& build, Arguments& arguments) {
@@ -171,6 +212,7 @@ std::optional<Arguments> parse_arguments(int count, const char* const* words) {
     return add_command(app, arguments, which, name, help);
   };
   define_run(add(Command::run, "run", "Run a model, and print or save its outputs"), arguments);
+  define_train(add(Command::train, "train", "Train a .mind program, and save its weights"), arguments);
   define_build(add(Command::build, "build", "Build a model ahead of time into a folder of C, or export it"), arguments);
   add_axes(add(Command::check, "check", "Check a model without running it, and list its inputs and outputs"), "--axis",
            arguments.extents, 0, "The extent at which to check a dynamic axis");
@@ -192,9 +234,9 @@ std::optional<Arguments> parse_arguments(int count, const char* const* words) {
       throw UsageError(error.what() + ("; see 'mindc " + app.get_subcommands()[0]->get_name() + " --help'"));
     }
     const std::string problem = count > 1 ? "'" + std::string(words[1]) + "' is no command" : error.what();
-    throw UsageError(
-        problem +
-        "; the commands are run, build, check, bench, profile, explain, compare and devices; see 'mindc --help'");
+    throw UsageError(problem +
+                     "; the commands are run, train, build, check, bench, profile, explain, compare and devices; see "
+                     "'mindc --help'");
   }
 }
 

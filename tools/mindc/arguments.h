@@ -11,10 +11,26 @@
 namespace mindc {
 
 struct Arguments {
-  enum class Command : uint8_t { run, build, check, bench, profile, explain, compare, devices } command = Command::run;
+  enum class Command : uint8_t {
+    run,
+    train,
+    build,
+    check,
+    bench,
+    profile,
+    explain,
+    compare,
+    devices
+  } command = Command::run;
   std::string model, weights, device, output;
   std::vector<std::string> inputs;
   std::map<std::string, int64_t> extents, bounds;
+
+  std::string function;
+  std::vector<std::string> allow;
+  std::map<std::string, std::string> settings;
+  std::optional<uint64_t> seed;
+  std::optional<int64_t> epochs, batch_size;
 
   std::string trace, other_trace;
   bool trace_values = false;

@@ -7,8 +7,9 @@
 
 #include "files.h"
 #include "mind/mind.h"
+#include "printing.h"
+#include "sources.h"
 #include "support/format.h"
-#include "terminal.h"
 
 namespace mindc {
 namespace {
@@ -16,54 +17,14 @@ namespace {
 using namespace mind;
 using support::text;
 
-/// All text but a tensor's elements goes through this, as it may hold names from the model.
-template <class... Parts>
-void print_line(const Parts&... parts) {
-  std::ostringstream line;
-  (line << ... << parts);
-  std::cout << printable(line.str()) << '\n';
-}
-
-std::string counted(size_t count, const char* thing) { return text("{} {}{}", count, thing, count == 1 ? "" : "s"); }
-
-std::string as_duration(double seconds) {
-  if (seconds >= 1) return text("{:.2f} s", seconds);
-  return seconds >= 1e-3 ? text("{:.2f} ms", seconds * 1e3) : text("{:.1f} us", seconds * 1e6);
-}
-
-std::string as_size(double bytes) {
-  if (bytes >= 0x1p30) return text("{:.1f} GiB", bytes / 0x1p30);
-  if (bytes >= 0x1p20) return text("{:.1f} MiB", bytes / 0x1p20);
-  return bytes >= 0x1p10 ? text("{:.1f} KiB", bytes / 0x1p10) : counted(bytes, "byte");
-}
-
-TensorSpec describe(const std::string& name, const Tensor& tensor) {
-  TensorSpec spec{name, tensor.dtype()};
-  for (const Dim& extent : tensor.shape()) spec.shape.emplace_back(extent.value());
-  return spec;
-}
-
-/// Compares files and not names, as there may be links.
-void require_new_file(const std::string& path, const Arguments& arguments) {
-  if (path.empty()) return;
-  std::error_code absent;
-  for (const std::string& source : {arguments.model, arguments.weights}) {
-    if (std::filesystem::equivalent(path, source, absent)) {
-      support::fail<Error>("cannot write {}: that would replace the model or its weights", path);
-    }
-  }
-  require_writable_file(path);
-}
-
 TensorProgram load(const Arguments& arguments) {
   const Progress progress("Loading the model");
-  const Tensors weights = arguments.weights.empty() ? Tensors() : load_named_tensors(arguments.weights);
-  return load_program(arguments.model, {.weights = weights, .bounds = arguments.bounds});
+  return load_program(arguments.model, {load_weights(arguments), arguments.bounds, arguments.function});
 }
 
 Tensors compute(const TensorProgram& program, const Arguments& arguments) {
   const Progress progress("Compiling and running");
-  Tensors outputs = program.run(load_inputs(arguments.inputs, program));
+  Tensors outputs = program.run(with_settings(load_inputs(arguments.inputs, program), arguments, program));
   synchronize();
   if (!arguments.output.empty()) save_outputs(arguments.output, outputs);
   if (!arguments.trace.empty()) save_trace(arguments.trace, Runtime::current().execution_trace());
@@ -71,8 +32,8 @@ Tensors compute(const TensorProgram& program, const Arguments& arguments) {
 }
 
 void run(const Arguments& arguments) {
-  require_new_file(arguments.output, arguments);
-  require_new_file(arguments.trace, arguments);
+  require_new_file(arguments.output, {arguments.model, arguments.weights});
+  require_new_file(arguments.trace, {arguments.model, arguments.weights});
   if (!arguments.trace.empty() && !arguments.output.empty() &&
       std::filesystem::weakly_canonical(std::filesystem::absolute(arguments.trace)) ==
           std::filesystem::weakly_canonical(std::filesystem::absolute(arguments.output))) {
@@ -117,13 +78,14 @@ void build(const Arguments& arguments) {
 }
 
 void export_model(const Arguments& arguments) {
-  require_new_file(arguments.output, arguments);
+  require_new_file(arguments.output, {arguments.model, arguments.weights});
   const TensorProgram program = load(arguments);
   const Progress progress("Exporting");
   save_onnx(arguments.output, program);
 }
 
 void check(const Arguments& arguments) {
+  if (has_extension(arguments.model, ".mind") && arguments.extents.empty()) return check_source_file(arguments);
   const TensorProgram program = load(arguments);
   const ProgramCheck found = [&] {
     const Progress progress("Tracing");
@@ -131,20 +93,19 @@ void check(const Arguments& arguments) {
   }();
   for (const TensorSpec& input : program.inputs()) print_line("input    ", input);
   for (const TensorSpec& output : program.outputs()) print_line("output   ", output);
-  size_t elements = 0, bytes = 0;
-  for (const auto& [name, weight] : program.weights()) {
-    elements += weight.numel();
-    bytes += weight.numel() * element_size(weight.dtype());
-  }
-  print_line("weights  ", counted(program.weights().size(), "tensor"), ", ", counted(elements, "element"), ", ",
-             as_size(bytes));
+  std::vector<TensorSpec> weights;
+  for (const auto& [name, weight] : program.weights()) weights.push_back(describe(name, weight));
+  print_weights(weights);
   if (!found.obstacle.empty()) return print_line("ok, as far as it can be traced without inputs: ", found.obstacle);
   const auto show = [](const auto& axis) { return text("{}={}", axis.first, axis.second); };
   print_line("ok", found.extents.empty() ? "" : " with ", support::join(found.extents, ", ", show));
 }
 
 Tensors given_or_random_inputs(const TensorProgram& program, const Arguments& arguments) {
-  return arguments.inputs.empty() ? random_inputs(program, arguments.extents) : load_inputs(arguments.inputs, program);
+  if (!arguments.inputs.empty()) return with_settings(load_inputs(arguments.inputs, program), arguments, program);
+  Tensors inputs = with_settings({}, arguments, program);
+  inputs.merge(random_inputs(program, arguments.extents));
+  return inputs;
 }
 
 ProgramTiming measure(const TensorProgram& program, const Tensors& inputs, const Arguments& arguments) {
@@ -190,7 +151,7 @@ ProfileReport profile_calls(const TensorProgram& program, const Tensors& inputs,
 }
 
 void profile(const Arguments& arguments) {
-  require_new_file(arguments.output, arguments);
+  require_new_file(arguments.output, {arguments.model, arguments.weights});
   const TensorProgram program = load(arguments);
   const ProfileReport report =
       profile_calls(program, given_or_random_inputs(program, arguments), arguments.runs.value_or(10));
@@ -201,7 +162,7 @@ void profile(const Arguments& arguments) {
 }
 
 void write_page(const Arguments& arguments) {
-  require_new_file(arguments.output, arguments);
+  require_new_file(arguments.output, {arguments.model, arguments.weights});
   const TensorProgram program = load(arguments);
   const Progress progress("Compiling and timing");
   explain(program, given_or_random_inputs(program, arguments), arguments.output);
@@ -232,13 +193,16 @@ void execute(const Arguments& arguments) {
   // It must work when MIND_DEVICE names a device that is absent.
   if (arguments.command == Arguments::Command::devices) return devices();
   if (arguments.command == Arguments::Command::compare) return compare(arguments);
-  const Runtime runtime({.profile = arguments.command == Arguments::Command::profile,
+  const Runtime runtime({.seed = arguments.seed.value_or(0),
+                         .profile = arguments.command == Arguments::Command::profile,
                          .device = arguments.device,
                          .trace = !arguments.trace.empty(),
-                         .trace_values = arguments.trace_values});
+                         .trace_values = arguments.trace_values,
+                         .allow = arguments.allow});
   switch (arguments.command) {
     case Arguments::Command::build: return arguments.export_format.empty() ? build(arguments) : export_model(arguments);
     case Arguments::Command::check: return check(arguments);
+    case Arguments::Command::train: return train(arguments);
     case Arguments::Command::bench: return bench(arguments);
     case Arguments::Command::profile: return profile(arguments);
     case Arguments::Command::explain: return write_page(arguments);

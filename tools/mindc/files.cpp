@@ -2,7 +2,9 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
+#include <charconv>
 #include <cstring>
 
 #include "mind/io.h"
@@ -17,10 +19,6 @@ namespace {
 namespace fs = std::filesystem;
 using mind::Error;
 using mind::support::fail;
-
-bool has_extension(const fs::path& path, const char* extension) {
-  return mind::support::lowercase(path.extension().native()) == extension;
-}
 
 fs::file_status status_of(const fs::path& path) {
   std::error_code ignored;
@@ -48,7 +46,31 @@ Tensors load_option(const std::string& option, const mind::TensorProgram& progra
   return {{option.substr(0, sign), has_extension(path, ".pb") ? mind::load_onnx_tensor(path) : mind::load_npy(path)}};
 }
 
+template <class Number>
+std::optional<mind::Scalar> number_in(const std::string& text) {
+  Number value{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  return error == std::errc() && end == text.data() + text.size() ? std::optional<mind::Scalar>(value) : std::nullopt;
+}
+
+mind::Tensor one_element(const mind::TensorSpec& input, const std::string& text) {
+  if (std::ranges::count(input.shape, mind::AxisSpec(1)) != std::ssize(input.shape)) {
+    fail<Error>("--set {}: that input has more than one element; give it a file", input.name);
+  }
+  const bool is_bool = input.dtype == mind::bool_, is_real = input.dtype >= mind::f8e4m3;
+  std::optional<mind::Scalar> value;
+  if (is_bool && (text == "true" || text == "false")) value = text == "true";
+  if (!is_bool) value = is_real ? number_in<double>(text) : number_in<int64_t>(text);
+  const char* wanted = is_bool ? "true or false" : is_real ? "a number" : "a whole number";
+  if (!value) fail<Error>("--set {} takes {}, not '{}'", input.name, wanted, text);
+  return mind::full(std::vector<int64_t>(input.shape.size(), 1), *value, input.dtype).realize();
+}
+
 }  // namespace
+
+bool has_extension(const fs::path& path, const char* extension) {
+  return mind::support::lowercase(path.extension().native()) == extension;
+}
 
 bool holds_named_tensors(const fs::path& path) {
   return has_extension(path, ".safetensors") || has_extension(path, ".npz");
@@ -56,6 +78,19 @@ bool holds_named_tensors(const fs::path& path) {
 
 Tensors load_named_tensors(const fs::path& path) {
   return has_extension(path, ".npz") ? mind::load_npz(path) : mind::load_safetensors(path);
+}
+
+Tensors load_weights(const Arguments& arguments) {
+  return arguments.weights.empty() ? Tensors() : load_named_tensors(arguments.weights);
+}
+
+Tensors with_settings(Tensors inputs, const Arguments& arguments, const mind::TensorProgram& program) {
+  for (const auto& [name, text] : arguments.settings) {
+    const auto input = std::ranges::find(program.inputs(), name, &mind::TensorSpec::name);
+    if (input == program.inputs().end()) fail<Error>("--set {}: the model has no such input", name);
+    if (!inputs.emplace(name, one_element(*input, text)).second) fail<Error>("the input '{}' is given twice", name);
+  }
+  return inputs;
 }
 
 Tensors load_inputs(const std::vector<std::string>& options, const mind::TensorProgram& program) {
@@ -68,7 +103,16 @@ Tensors load_inputs(const std::vector<std::string>& options, const mind::TensorP
   return inputs;
 }
 
-void require_writable_file(const fs::path& path) { const mind::support::AtomicFile never_committed(path); }
+/// Compares files and not names, as there may be links.
+void require_new_file(const fs::path& path, const std::vector<std::string>& sources) {
+  if (path.empty()) return;
+  std::error_code absent;
+  for (const std::string& source : sources) {
+    if (fs::equivalent(path, source, absent))
+      fail<Error>("cannot write {}: that would replace the model, its weights or its data", path.native());
+  }
+  const mind::support::AtomicFile never_committed(path);
+}
 
 void require_writable_folder(const fs::path& path) {
   fs::path nearest = fs::absolute(path);

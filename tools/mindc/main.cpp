@@ -6,6 +6,7 @@
 
 #include "commands.h"
 #include "mind/error.h"
+#include "mind/language.h"
 #include "terminal.h"
 
 namespace {
@@ -13,6 +14,13 @@ namespace {
 int report(int status, std::string_view message) {
   std::cerr << "mindc: " << mindc::printable(message) << '\n';
   return status;
+}
+
+/// For the few messages that have lines of their own.
+int report_lines(const char* message, const char* prefix) {
+  std::istringstream lines(message);
+  for (std::string line; std::getline(lines, line);) std::cerr << prefix << mindc::printable(line) << '\n';
+  return 1;
 }
 
 }  // namespace
@@ -26,13 +34,12 @@ int main(int argc, char** argv) {
   } catch (const mindc::UsageError& error) {
     return report(2, error.what());
   } catch (const mind::CompileError& error) {
-    // Only a compiler's log may have lines of its own.
-    std::istringstream log(error.what());
-    for (std::string line; std::getline(log, line);) report(1, line);
-    return 1;
+    return report_lines(error.what(), "mindc: ");
   } catch (const std::bad_alloc&) {
     return report(1, "the host is out of memory");
   } catch (const std::exception& error) {
+    // With no prefix, as editors look for a file's name at the start of a line.
+    if (dynamic_cast<const mind::SourceErrors*>(&error) != nullptr) return report_lines(error.what(), "");
     return report(1, error.what());
   }
 }
