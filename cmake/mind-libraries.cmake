@@ -2,6 +2,7 @@
 
 set(mind_tokenizer_needs pcre2-8 utf8proc)
 set(mind_onnx_needs protobuf-lite)
+set(mind_dist_needs mpi)
 
 # Defines mind::COMPONENT_libraries if all are found. MIND_PROTOBUF_LITE_LIBRARY and its like override the search.
 function(mind_find_libraries component)

@@ -6,6 +6,7 @@ mind_configure_target(example_dataset)
 target_link_libraries(example_dataset PUBLIC mind::mind PRIVATE ZLIB::ZLIB)
 
 mind_add_program(fashion_mnist fashion_mnist.cpp checksum.cpp progress.cpp)
+target_link_libraries(fashion_mnist PRIVATE mind::dist)
 mind_add_program(fashion_data fashion_data.cpp)
 foreach(program fashion_mnist fashion_data)
   target_link_libraries(${program} PRIVATE example_arguments example_dataset)

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 #include "idx.h"
 
@@ -39,11 +40,13 @@ Indices shuffled(Indices indices, std::mt19937_64& generator) {
   return indices;
 }
 
-std::vector<mind::Tensor> split(const Indices& indices, size_t batch_size) {
+std::vector<mind::Tensor> split(const Indices& indices, size_t batch_size, mind::nn::Shard shard) {
+  if (std::cmp_greater(shard.count, batch_size)) throw mind::Error("there are more ranks than examples in a batch");
   std::vector<mind::Tensor> batches;
-  for (size_t start = 0; start < indices.size(); start += batch_size) {
-    const size_t stop = std::min(start + batch_size, indices.size());
-    batches.push_back(mind::tensor(Indices(indices.data() + start, indices.data() + stop), {-1}));
+  for (size_t start = 0; start + shard.count <= indices.size(); start += batch_size) {
+    const size_t size = std::min(batch_size, indices.size() - start);
+    const auto edge = [&](size_t index) { return indices.data() + start + size * index / shard.count; };
+    batches.push_back(mind::tensor(Indices(edge(shard.index), edge(shard.index + 1)), {-1}));
   }
   return batches;
 }

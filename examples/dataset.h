@@ -1,7 +1,7 @@
 // Labelled images on the device, and batches of indices into them.
 #pragma once
 
-#include <mind/tensor.h>
+#include <mind/data_loader.h>
 
 #include <filesystem>
 #include <random>
@@ -24,5 +24,5 @@ Dataset load_dataset(const std::filesystem::path& folder, const std::string& par
 /// Unlike std::shuffle, gives the same order with every standard library.
 Indices shuffled(Indices indices, std::mt19937_64& generator);
 
-/// The last batch may be shorter.
-std::vector<mind::Tensor> split(const Indices& indices, size_t batch_size);
+/// A shard's part of each batch. The last batch may be shorter, and is left out if a shard would get nothing of it.
+std::vector<mind::Tensor> split(const Indices& indices, size_t batch_size, mind::nn::Shard shard = {});

@@ -26,6 +26,12 @@ need_library_dependencies() {
   need_header zlib.h zlib1g-dev
 }
 
+need_mpi() {
+  need_command mpirun openmpi-bin
+  need_command mpicc openmpi-bin
+  mpicc -E -include mpi.h -x c /dev/null &>/dev/null || missing+=(libopenmpi-dev)
+}
+
 apt_get() {
   local command=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 "$@")
   ((EUID == 0)) || command=(sudo "${command[@]}")

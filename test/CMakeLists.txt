@@ -35,12 +35,12 @@ target_link_libraries(mind_tests PRIVATE $<TARGET_NAME_IF_EXISTS:mind::tokenizer
 target_link_libraries(mind_tests PRIVATE $<TARGET_NAME_IF_EXISTS:example_models> ZLIB::ZLIB)
 target_link_libraries(mind_tests PRIVATE $<TARGET_NAME_IF_EXISTS:mind::onnx> $<TARGET_NAME_IF_EXISTS:mind_onnx_schema>)
 if(NOT MIND_TEST_FOLDERS)
-  target_link_libraries(mind_tests PRIVATE mind::c mind::language mind::loader)
+  target_link_libraries(mind_tests PRIVATE mind::c mind::dist mind::language mind::loader)
 endif()
 # For runtime/hooks.h.
 target_link_options(mind_tests PRIVATE -Wl,--wrap=pthread_mutex_lock,--wrap=write)
 target_compile_definitions(mind_tests PRIVATE
-  MIND_IS_STATIC=$<NOT:$<BOOL:${BUILD_SHARED_LIBS}>> MIND_IS_SANITIZED=$<BOOL:${MIND_SANITIZE}>)
+  MIND_HAS_MPI=$<BOOL:${mind_has_mpi}> MIND_IS_STATIC=$<NOT:$<BOOL:${BUILD_SHARED_LIBS}>> MIND_IS_SANITIZED=$<BOOL:${MIND_SANITIZE}>)
 if(TARGET mindc)
   add_dependencies(mind_tests mindc)
   target_compile_definitions(mind_tests PRIVATE MINDC="$<TARGET_FILE:mindc>")

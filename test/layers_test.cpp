@@ -25,6 +25,7 @@ const std::map<std::string, std::vector<std::string>> layers = {
     {"src/tensor", {"support/", "uop/", "jit/"}},
     {"src/aot", {"support/", "uop/", "schedule/", "codegen/", "device/", "jit/", "tensor/"}},
     {"src/inspect", {"support/", "tensor/explanations.h"}},
+    {"src/dist", {"support/", "tensor/effect.h"}},
     {"src/onnx/export", {"support/", "uop/", "onnx/", "tensor/traced_program.h"}},
     {"bench/allocation", {"device/"}},  // no public call allocates without making a tensor
 };

@@ -44,6 +44,8 @@ class Checkpoint {
 
   Checkpoint(std::initializer_list<Part> parts) : Checkpoint(std::vector<Part>(parts)) {}
   explicit Checkpoint(std::vector<Part> parts);
+  /// With one more part.
+  [[nodiscard]] Checkpoint with(Part part) const;
 
   /// One safetensors file, which replaces an older one atomically.
   void save(const std::filesystem::path& path) const;

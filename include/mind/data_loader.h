@@ -33,6 +33,11 @@ concept Dataset = requires(T& dataset, int64_t index) {
   { dataset.get(index) } -> std::convertible_to<std::vector<Tensor>>;
 };
 
+/// One of `count` loaders that share out the examples, as ranks do.
+struct Shard {
+  int64_t index = 0, count = 1;
+};
+
 struct DataLoaderOptions {
   int64_t batch_size = 1;
   bool shuffle = false;
@@ -44,6 +49,9 @@ struct DataLoaderOptions {
   /// Whether another thread fetches the next batch while this one is in use. By default, only for tensors on the CPU
   /// whose batches go to another device: a Dataset's `get` must be fit to run on that thread, and a batch early.
   std::optional<bool> prefetch = {};
+  /// Each step then takes a batch for every shard from the epoch's order, and this loader gets its own. A short last
+  /// step is split evenly, with the epoch's first examples to fill it up. All shards have the same state.
+  Shard shard = {};
 };
 
 /// A loop over it runs from its position to the end of the epoch, and then begins the next one.
@@ -100,6 +108,8 @@ class DataLoader {
   struct Prefetched;
   DataLoader(const DataLoaderOptions& options, int64_t examples);
   static Fetch collating(std::function<std::vector<Tensor>(int64_t)> get);
+  /// Of all shards together.
+  int64_t step_size() const { return options_.batch_size * options_.shard.count; }
   bool exhausted() const;
   void begin_next_epoch();
   std::vector<int64_t> indices_at(const State& state);

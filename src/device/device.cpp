@@ -1,9 +1,9 @@
 #include "device/device.h"
 
 #include <chrono>
-
 #include <future>
 #include <thread>
+
 #include "device/channel.h"
 #include "device/launch_graph.h"
 #include "mind/error.h"
@@ -38,6 +38,16 @@ double Device::time(const std::function<void()>& work) {
 }
 
 std::unique_ptr<LaunchGraph> Device::record(std::span<const LaunchNode> /*nodes*/) { return nullptr; }
+
+std::shared_ptr<const Kernel> Device::load_effect(const support::Effect& effect) {
+  struct OnTheHost final : Kernel {
+    explicit OnTheHost(const support::Effect& given) : effect(given) {}
+    void launch(const Launch& launch) const override { effect.run(launch.slots); }
+    const support::Effect& effect;
+  };
+  if (!is_host()) support::fail<DeviceError>("{} cannot run {}", name(), effect.name);
+  return std::make_shared<OnTheHost>(effect);
+}
 
 std::unique_ptr<Channel> Device::open_channel() {
   support::fail<DeviceError>("{} cannot work in the caller's buffers; cpu, cuda and hip can", name());

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "mind/runtime.h"
+#include "support/effect.h"
 #include "support/stop.h"
 #include "uop/target.h"
 
@@ -159,6 +160,8 @@ class Device {
   virtual double time(const std::function<void()>& work);
   /// Launches nothing yet. Null if the device can't, and the kernels have to be launched one by one.
   virtual std::unique_ptr<LaunchGraph> record(std::span<const LaunchNode> nodes);
+  /// The effect must outlive the kernel. Throws DeviceError unless this is the host, or a GPU with streams.
+  virtual std::shared_ptr<const Kernel> load_effect(const support::Effect& effect);
   /// Throws DeviceError if the device's memory is not the caller's to address.
   virtual std::unique_ptr<Channel> open_channel();
   /// With this many of the host's threads. It may take a measurement.

@@ -17,8 +17,8 @@ struct LaunchNode {
 class LaunchGraph {
  public:
   virtual ~LaunchGraph() = default;
-  /// For later launches. If it throws, the node is as it was.
-  virtual void update(size_t node, const Launch& launch) = 0;
+  /// For later launches. If it throws, or returns false because it takes a new graph, the node is as it was.
+  virtual bool update(size_t node, const Launch& launch) = 0;
   /// As a whole, it takes effect in the order of the channel's launches and copies, or if that is null, the device's.
   virtual void launch(Channel* channel) = 0;
 };

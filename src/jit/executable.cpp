@@ -87,6 +87,10 @@ void Executable::compile(const device::Backend& backend, Context& context, const
   for (const schedule::Kernel& kernel : std::exchange(schedule_.kernels, {})) {
     cancelled.check("a compilation");
     if (kernel.body.is(Op::Foreign)) {
+      if (kernel.body.as<Routine>().effect != 0) {
+        first_effect_ = std::min(first_effect_, steps_.size());
+        if (!footprints.empty()) footprints[steps_.size()] = footprint_of(schedule_, kernel, data_sources(kernel.body));
+      }
       steps_.push_back({tables_.add(kernel, data_sources(kernel.body), index(1)), 0, 0,
                         std::make_unique<ForeignCall>(kernel.body, device_, context)});
       continue;
@@ -122,8 +126,10 @@ void Executable::form_stretches(std::vector<Footprint> footprints) {
     const size_t most = first == schedule_.steady && steps_.size() - first > 3 * head ? head : Stretch::most_members;
     for (end = first; end < steps_.size() && members.size() < most; ++end) {
       const CompiledStep& step = steps_[end];
-      if (step.foreign || step.guard != steps_[first].guard || (end > first && end == schedule_.steady)) break;
-      members.push_back({kernels_[step.kernel].get(), step.argument_count, std::move(footprints[end])});
+      if ((step.foreign && footprints[end].empty()) || step.guard != steps_[first].guard ||
+          (end > first && end == schedule_.steady))
+        break;
+      members.push_back({&kernel_of(step), step.argument_count, std::move(footprints[end])});
     }
     if (members.size() > 1) stretches_[first] = std::make_unique<Stretch>(device_, std::move(members));
   }
@@ -141,13 +147,12 @@ std::optional<int> Executable::donor(size_t output) const {
 void Executable::reserve(device::Channel& channel) const {
   for (const CompiledStep& step : steps_) {
     const bool is_alone = step.shards.kind == Argument::constant && step.shards.value <= 1;
-    (step.foreign ? step.foreign->kernel() : *kernels_[step.kernel])
-        .reserve(channel, step.argument_count, is_alone ? 1 : threads_);
+    kernel_of(step).reserve(channel, step.argument_count, is_alone ? 1 : threads_);
   }
 }
 
 bool Executable::run(size_t first, size_t end, const Frame& frame, Context& context) const {
-  const size_t commit = frame.overwrites ? schedule_.commit : steps_.size();
+  const size_t commit = std::min(frame.overwrites ? schedule_.commit : steps_.size(), first_effect_);
   const bool is_paced = frame.stop.has_deadline() && !device_.is_host();
   std::fill_n(frame.words.begin(), tables_.predicates.size(), unread);
   bool has_replayed = false;

@@ -70,6 +70,9 @@ class Executable {
   void compile(const device::Backend& backend, Context& context, const Optimizer& optimize);
   void form_stretches(std::vector<Footprint> footprints);
 
+  const device::Kernel& kernel_of(const CompiledStep& step) const {
+    return step.foreign ? step.foreign->kernel() : *kernels_[step.kernel];
+  }
   bool run(size_t first, size_t end, const Frame& frame, Context& context) const;
   uint64_t value_of(Argument argument, const Frame& frame) const;
   bool is_allowed(const Step& step, const Frame& frame) const;
@@ -85,6 +88,8 @@ class Executable {
   std::vector<CompiledStep> steps_;
   Stretches stretches_;
   std::vector<int> steady_inputs_;
+  /// Other processes wait for the rest of a run that has come this far, so it is not stopped.
+  size_t first_effect_ = SIZE_MAX;
   bool takes_donations_ = true;
   /// The distinct ones.
   std::vector<std::shared_ptr<const device::Kernel>> kernels_;

@@ -12,6 +12,10 @@ using namespace uop;
 
 ForeignCall::ForeignCall(const UOp& node, device::Device& device, Context& context) : grid_(node[0].sources()) {
   const Routine& routine = node.as<Routine>();
+  if (routine.effect != 0) {
+    kernel_ = device.load_effect(*reinterpret_cast<const support::Effect*>(routine.effect));  // NOLINT(*-int-to-ptr)
+    return;
+  }
   if (routine.source.empty()) {
     std::vector<DType> parameters;
     for (const Routine::Passing passing : routine.passing) {

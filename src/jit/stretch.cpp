@@ -1,8 +1,8 @@
 #include "jit/stretch.h"
 
 #include <algorithm>
-
 #include <mutex>
+
 #include "mind/error.h"
 
 namespace mind::exec {
@@ -28,7 +28,10 @@ std::optional<size_t> Stretch::launch(const Fill& fill, device::Channel* channel
   streak_ = busy_ == busy_before_ ? streak_ + 1 : 1;
   if (is_worth_recording()) record();
   if (!graph_ || busy_ != nodes_) return {};
-  update();
+  if (!update()) {
+    graph_ = nullptr;
+    return {};
+  }
   graph_->launch(channel);
   return nodes_.size();
 }
@@ -62,13 +65,14 @@ void Stretch::record() {
   }
 }
 
-void Stretch::update() {
+bool Stretch::update() {
   for (size_t node = 0; node < nodes_.size(); ++node) {
     const std::span<uint64_t> wanted = words_of(wanted_, nodes_[node]), recorded = words_of(recorded_, nodes_[node]);
     if (std::ranges::equal(wanted, recorded)) continue;
-    graph_->update(node, wanted_launch(nodes_[node]));
+    if (!graph_->update(node, wanted_launch(nodes_[node]))) return false;
     std::ranges::copy(wanted, recorded.begin());
   }
+  return true;
 }
 
 }  // namespace mind::exec

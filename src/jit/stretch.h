@@ -43,7 +43,8 @@ class Stretch {
   device::Launch wanted_launch(size_t member);
   bool is_worth_recording();
   void record();
-  void update();
+  /// False if the graph cannot follow.
+  bool update();
 
   device::Device& device_;
   const std::vector<Member> members_;

@@ -87,6 +87,12 @@ Checkpoint::Checkpoint(std::vector<Part> parts) : parts_(std::move(parts)) {
   }
 }
 
+Checkpoint Checkpoint::with(Part part) const {
+  std::vector<Part> parts = parts_;
+  parts.push_back(std::move(part));
+  return Checkpoint(std::move(parts));
+}
+
 StateDict Checkpoint::tensors() const {
   std::map<std::string, StateDict> all;
   for (const Part& part : parts_) {

@@ -80,6 +80,9 @@ struct DataLoader::Prefetched {
 DataLoader::DataLoader(const DataLoaderOptions& options, int64_t examples)
     : examples_(examples), options_(options), state_{.seed = options.seed} {
   require_positive("DataLoader", "batch_size", options.batch_size);
+  const auto [index, count] = options.shard;
+  if (index < 0 || index >= count || count > INT64_MAX / options.batch_size)
+    fail<Error>("DataLoader: there is no shard {} of {}", index, count);
   if (examples < 0) fail<Error>("DataLoader: the dataset's size is {}", examples);
 }
 
@@ -114,7 +117,7 @@ DataLoader::Fetch DataLoader::collating(std::function<std::vector<Tensor>(int64_
 }
 
 int64_t DataLoader::size() const {
-  return examples_ / options_.batch_size + (!options_.drop_last && examples_ % options_.batch_size != 0 ? 1 : 0);
+  return examples_ / step_size() + (!options_.drop_last && examples_ % step_size() != 0 ? 1 : 0);
 }
 
 void DataLoader::set_state(const State& state) {
@@ -125,22 +128,19 @@ void DataLoader::set_state(const State& state) {
   state_ = state;
 }
 
-bool DataLoader::exhausted() const {
-  return examples_ - state_.position < (options_.drop_last ? options_.batch_size : 1);
-}
+bool DataLoader::exhausted() const { return examples_ - state_.position < (options_.drop_last ? step_size() : 1); }
 
 void DataLoader::begin_next_epoch() { set_state({state_.seed, state_.epoch + 1, 0}); }
 
 DataLoader::Batch DataLoader::next() {
   detail::require_outside_jit("DataLoader");
-  if (size() == 0) fail<Error>("DataLoader: {} examples make no batch of {}", examples_, options_.batch_size);
+  if (size() == 0) fail<Error>("DataLoader: {} examples make no batch of {}", examples_, step_size());
   if (exhausted()) begin_next_epoch();
   realize(tensors_);
   std::vector<int64_t> indices = indices_at(state_);
-  const int64_t count = std::ssize(indices);
   std::optional<Batch> batch = take_prefetched();
   if (!batch) batch = fetcher(std::move(indices))();
-  state_.position += count;
+  state_.position += std::min(step_size(), examples_ - state_.position);
   prefetch();
   return std::move(*batch);
 }
@@ -150,9 +150,9 @@ std::vector<int64_t> DataLoader::indices_at(const State& state) {
     order_ = shuffled(examples_, state.seed, state.epoch);
     ordered_ = start;
   }
-  std::vector<int64_t> indices(std::min(options_.batch_size, examples_ - state.position));
-  int64_t position = state.position;
-  for (int64_t& index : indices) index = options_.shuffle ? order_[position++] : position++;
+  std::vector<int64_t> indices((std::min(step_size(), examples_ - state.position) - 1) / options_.shard.count + 1);
+  int64_t position = state.position + options_.shard.index * std::ssize(indices);
+  for (int64_t& index : indices) index = options_.shuffle ? order_[position++ % examples_] : position++ % examples_;
   return indices;
 }
 

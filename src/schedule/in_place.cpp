@@ -111,8 +111,15 @@ void elide_copies(Schedule& schedule, size_t input_count) {
   schedule.kernels = std::move(kept);
 }
 
-void plan_in_place(Schedule& schedule, const std::vector<Donation>& donations) {
+void plan_in_place(Schedule& schedule, std::vector<Donation> donations) {
   schedule.commit = schedule.kernels.size();
+  // An effect is not held back for the sake of what it writes, as its transfer is to overlap with other work.
+  for (const Kernel& kernel : schedule.kernels) {
+    if (!kernel.body.is(Op::Foreign) || kernel.body.as<Routine>().effect == 0) continue;
+    const auto written = arrays_written(kernel);
+    std::erase_if(donations,
+                  [&](const Donation& each) { return std::ranges::count(written, schedule.outputs[each.output]) > 0; });
+  }
   if (donations.empty()) return;
   delay_updates(schedule, donations);
   const std::vector<size_t> last_use = last_uses(schedule);

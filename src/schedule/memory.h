@@ -15,7 +15,7 @@ void elide_copies(Schedule& schedule, size_t input_count);
 void keep_steady_work(Schedule& schedule, const std::vector<int>& weights);
 
 /// Moves the kernels that write donated outputs to the end, and accepts each donation that is then safe.
-void plan_in_place(Schedule& schedule, const std::vector<Donation>& donations);
+void plan_in_place(Schedule& schedule, std::vector<Donation> donations);
 
 /// In chains, lets a result take the place of a local whose last use is to make it. Less then has to stay in cache.
 void overwrite_locals(Schedule& schedule);

@@ -55,15 +55,19 @@ void throw_fault(int64_t code) {
                    operation, has_labels ? "a label" : "an index", code >> operation_bits);
 }
 
+UOp lasting_word(device::Device& device) {
+  const int64_t zero = 0;
+  auto cell = new_cell(device);
+  cell->storage = std::make_shared<exec::Storage>(device, sizeof zero, nullptr);
+  device.upload(cell->storage->address(), &zero, sizeof zero);
+  return value_of(cell, i64, {});
+}
+
 FaultFlag fault_flag(device::Device& device) {
   std::vector<FaultFlag>& faults = thread_state().faults;
   const auto found = std::ranges::find(faults, &device, &FaultFlag::device);
   if (found != faults.end()) return *found;
-  const int64_t zero = 0;
-  auto cell = new_cell(device);
-  cell->storage = std::make_shared<exec::Storage>(device, sizeof zero, nullptr);  // it outlives any runtime
-  device.upload(cell->storage->address(), &zero, sizeof zero);
-  const UOp clear = value_of(cell, i64, {});
+  const UOp clear = lasting_word(device);
   return faults.emplace_back(
       FaultFlag{&device, Access::tensor(std::make_shared<TensorState>(TensorState{clear})), clear});
 }

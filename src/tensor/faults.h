@@ -7,6 +7,9 @@
 
 namespace mind::detail {
 
+/// An i64 of 0 that belongs to no runtime and to no trace.
+UOp lasting_word(device::Device& device);
+
 FaultFlag fault_flag(device::Device& device);
 
 bool is_fault_flag(const TensorState& state);

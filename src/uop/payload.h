@@ -101,7 +101,9 @@ struct Routine {
   std::string source;
   uint64_t address;
   std::vector<Passing> passing;
-  auto fields() const { return std::tie(name, source, address, passing); }
+  /// The address of a support::Effect, which then stands in for both.
+  uint64_t effect = 0;
+  auto fields() const { return std::tie(name, source, address, passing, effect); }
 };
 
 /// Which of the orders of uop/order.h a Reduce follows.

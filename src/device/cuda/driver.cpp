@@ -93,6 +93,28 @@ void Driver::add_early_edge(gpu::Graph graph, gpu::GraphNode from, gpu::GraphNod
   add_edges(graph, &from, &to, &programmatic, 1);
 }
 
+gpu::GraphNode Driver::add_captured(gpu::Graph graph, std::span<const gpu::GraphNode> before,
+                                    const std::function<void(gpu::Stream)>& work) const {
+  static const Call<gpu::Stream, int> begin_capture{this, "cuStreamBeginCapture_v2"};
+  static const Call<gpu::Stream, gpu::Graph*> end_capture{this, "cuStreamEndCapture"};
+  static const Call<gpu::Stream> destroy_stream{this, "cuStreamDestroy_v2"};
+  static const Call<gpu::GraphNode*, gpu::Graph, const gpu::GraphNode*, size_t, gpu::Graph> add_child{
+      this, "cuGraphAddChildGraphNode"};
+  constexpr int relaxed = 2;
+  // One of its own, as other threads go on launching in ours.
+  gpu::Stream stream = nullptr;
+  create_stream(&stream, gpu::non_blocking_stream);
+  const std::shared_ptr<gpu::OpaqueStream> owner(stream, [](gpu::Stream unused) { destroy_stream.unchecked(unused); });
+  begin_capture(stream, relaxed);
+  work(stream);
+  gpu::Graph captured = nullptr;
+  end_capture(stream, &captured);
+  gpu::GraphNode node = nullptr;
+  const gpu::Result result = add_child.unchecked(&node, graph, before.data(), before.size(), captured);
+  destroy_graph(captured);
+  return result == gpu::Result::success ? node : nullptr;
+}
+
 const Driver& driver() try {
   static const Driver& loaded = *new Driver(support::Library::open("libcuda.so.1"));
   return loaded;

@@ -24,6 +24,8 @@ struct Driver final : gpu::Driver {
   bool may_start_early(const Source& source) const override;
   void launch_early(const gpu::Invocation& invocation, gpu::Stream stream) const override;
   void add_early_edge(gpu::Graph graph, gpu::GraphNode from, gpu::GraphNode to) const override;
+  gpu::GraphNode add_captured(gpu::Graph graph, std::span<const gpu::GraphNode> before,
+                              const std::function<void(gpu::Stream)>& work) const override;
 
   Call<gpu::Function, int, int> set_function_attribute{this, "cuFuncSetAttribute"};
   Call<gpu::Result, const char**> error_name{this, "cuGetErrorName"};

@@ -94,6 +94,11 @@ class Driver {
   /// Only for such kernels.
   virtual void launch_early(const Invocation& /*invocation*/, Stream /*stream*/) const {}
   virtual void add_early_edge(Graph /*graph*/, GraphNode /*from*/, GraphNode /*to*/) const {}
+  /// A node for all that `work` puts on a stream. Null if the driver can't capture that.
+  virtual GraphNode add_captured(Graph /*graph*/, std::span<const GraphNode> /*before*/,
+                                 const std::function<void(Stream)>& /*work*/) const {
+    return nullptr;
+  }
 
   const Api api;
   const support::Library library;

@@ -1,5 +1,6 @@
 #include "device/gpu/gpu_device.h"
 
+#include "device/gpu/effect_kernel.h"
 #include "device/gpu/graph.h"
 #include "device/gpu/stream_channel.h"
 #include "support/environment.h"
@@ -88,6 +89,10 @@ double GpuDevice::time(const std::function<void()>& work) {
 
 std::unique_ptr<LaunchGraph> GpuDevice::record(std::span<const LaunchNode> nodes) {
   return record_graph(context_, nodes);
+}
+
+std::shared_ptr<const Kernel> GpuDevice::load_effect(const support::Effect& effect) {
+  return std::make_shared<EffectKernel>(context_, effect);
 }
 
 std::unique_ptr<Channel> GpuDevice::open_channel() { return std::make_unique<StreamChannel>(context_); }

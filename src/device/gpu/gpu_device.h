@@ -24,6 +24,7 @@ class GpuDevice : public Device {
   void synchronize() final { context_.synchronize(); }
   double time(const std::function<void()>& work) final;
   std::unique_ptr<LaunchGraph> record(std::span<const LaunchNode> nodes) final;
+  std::shared_ptr<const Kernel> load_effect(const support::Effect& effect) final;
   std::unique_ptr<Channel> open_channel() final;
 
  protected:
