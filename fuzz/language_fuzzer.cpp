@@ -24,10 +24,10 @@ fn forward(x: Tensor<f32, ?, 4>) -> Tensor<f32, ?, 2> { let s = matmul(x, w) + b
 @grad fn step(x: Tensor<f32, ?, 4>, t: Tensor<i64, ?>, lr: f32) -> Tensor<f32, 1> {
   let loss = cross_entropy(forward(x), t) for p in parameters { p -= lr * grad(loss, p) } loss })",
       "let x: Tensor<f16, ?n, 2> = input() // a comment\r\nlet y = x[0] * tensor([[1, 2], [3, -4]]) % n",
-      "fn forward(x: Tensor<f32, 1, 2, 4, 4>) { let k = randn([2, 2, 3, 3]) for i in 0..2 { x = "
-      "x.conv2d(k, padding = 1).relu() } max_pool2d(x, 2).flatten(1) }",
-      "fn forward(x: Tensor<f32, ?, 2, ?, 6>) -> (Tensor<f32, ?, 2, ?, 2>, bool) { let (q, k, v) = chunk(x, 3, -1); "
-      "(attention(q, k, layer_norm(v), causal = training), !(1 < 2 || true)) }",
+      R"(fn forward(x: Tensor<f32, 1, 2, 4, 4>) { let k = randn([2, 2, 3, 3])
+for i in 0..2 { x = x.conv2d(k, padding = 1).relu() } max_pool2d(x, 2).flatten(1) })",
+      R"(fn forward(x: Tensor<f32, ?, 2, ?, 6>) -> (Tensor<f32, ?, 2, ?, 2>, bool) { let (q, k, v) = chunk(x, 3, -1);
+(attention(q, k, layer_norm(v), causal = training), !(1 < 2 || true)) })",
       R"(fn forward(x: f32) { /* effects */ if x != 0 { save("a\n.npy", x + load("b.npz", "c")) }
 c_kernel("k", """void k(float* y) {}""", output([2]), 1.5e3) })",
       "param a = 2.0 param n: i64 @grad fn f(c: bool) { if c { a = a * a n += 1 } grad(a * a, [a]) }"};

@@ -82,9 +82,10 @@ Fault Evaluator::shape_fault(const Call& call, const std::vector<Value>& argumen
                              const Error& error) const {
   Fault fault{where, error.what(), {}, std::current_exception()};
   const auto name_at = [&](size_t place) { return std::get_if<Name>(&argument_at(call, place)->form); };
-  std::vector<size_t> suspects(call.places.rbegin(), call.places.rend());
-  std::ranges::stable_partition(
-      suspects, [&](size_t place) { return name_at(place) != nullptr && parameter_named(*name_at(place)); });
+  std::vector<size_t> suspects;
+  std::copy_if(call.places.rbegin(), call.places.rend(), std::back_inserter(suspects),
+               [&](size_t place) { return name_at(place) != nullptr && parameter_named(*name_at(place)); });
+  suspects.insert(suspects.end(), call.places.rbegin(), call.places.rend());
   if (const std::optional<Repair> repair =
           faults_.has_one_at(where) ? std::nullopt : find_repair(*call.operation, arguments, suspects)) {
     const Name* name = name_at(repair->place);

@@ -34,7 +34,7 @@ std::vector<Dim> extents_of_others(const std::vector<Value>& arguments, size_t p
     const Shape shape = other.as<Tensor>()->shape();
     extents.insert(extents.end(), std::reverse_iterator(shape.end()), std::reverse_iterator(shape.begin()));
   }
-  std::ranges::stable_partition(extents, [](const Dim& extent) { return extent != 1; });
+  if (std::erase(extents, 1) > 0) extents.emplace_back(1);
   return extents;
 }
 

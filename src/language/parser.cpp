@@ -43,8 +43,7 @@ Child boxed(Expression expression) { return std::make_unique<Expression>(std::mo
 
 template <class... Operands>
 Expression applied(std::string_view operation, Span where, Operands... operands) {
-  Call call{
-      .name = std::string(operation), .labels = std::vector<std::string>(sizeof...(operands)), .is_operator = true};
+  Call call{std::string(operation), std::vector<std::string>(sizeof...(operands)), {}, true};
   (call.arguments.push_back(std::move(operands)), ...);
   return {where, std::move(call)};
 }
@@ -380,7 +379,7 @@ class Parser {
 
   Expression call(std::optional<Expression> receiver) {
     const Span first = token().where;
-    Call read{name().name};
+    Call read{name().name, {}, {}};
     if (receiver) read.labels.emplace_back(), read.arguments.push_back(*std::move(receiver));
     expect("(");
     separated(")", [&] {

@@ -87,7 +87,8 @@ Source::Source(std::string file, std::string_view bytes) : name(std::move(file))
 int Source::line_of(size_t position) const { return static_cast<int>(std::ranges::count(at({0, position}), '\n')) + 1; }
 
 void Faults::add(Fault fault) {
-  if (!is_full()) by_start_.try_emplace(fault.where.start, std::move(fault));
+  const size_t start = fault.where.start;
+  if (!is_full() && !by_start_.contains(start)) by_start_[start] = std::move(fault);
 }
 
 void Faults::add(const Faults& others) {

@@ -66,8 +66,8 @@ struct Call {
 
   std::string name;
   /// For each, its parameter's name, if that is given.
-  std::vector<std::string> labels = {};
-  std::vector<Expression> arguments = {};
+  std::vector<std::string> labels;
+  std::vector<Expression> arguments;
   /// Whether it is written as a sign, which no function of the program can stand in for.
   bool is_operator = false;
 

@@ -31,7 +31,7 @@ void check_twins(const TensorProgram& program, const std::function<Tensor(const 
 }
 
 Tensor digit_scores(const Weights& p, const Tensor& x) {
-  const Tensor scores = matmul(x, p.at("w")) + p.at("b").expand({x.size(0), 10});
+  Tensor scores = matmul(x, p.at("w")) + p.at("b").expand({x.size(0), 10});
   return cond(max(scores) > 50.0, [&] { return scores / 2.0; }, [&] { return scores; });
 }
 

@@ -197,7 +197,7 @@ TEST_CASE("prepared: a call allocates nothing and takes no lock, on any thread")
   const Tensor weight = sample_f32({256, 256}, 1), table = sample_f32({9, 256}, 2), state = zeros({256}).realize();
   const auto function = jit(
       [&](const Tensor& x, const Tensor& ids) {
-        const Tensor y = softmax(matmul(relu(matmul(x + embedding(ids, table), weight)), weight));
+        Tensor y = softmax(matmul(relu(matmul(x + embedding(ids, table), weight)), weight));
         state.assign(state + sum(y, 0) * rand({256}));
         return cond(sum(state) > 0, [&] { return y; }, [&] { return -y; });
       },
@@ -228,7 +228,7 @@ TEST_CASE("prepared: a call that is cancelled changes no state, and the next one
     while (gate == 1) std::this_thread::yield();
     *y = *x;
   });
-  const Tensor count = zeros({1}).realize();
+  Tensor count = zeros({1}).realize();
   const auto step = jit([&](const Tensor& x) {
     count.assign(count + wait_at_the_gate({x, KernelOutput({1}, f32)})[0]);
     return count;
