@@ -67,17 +67,6 @@ wgpu_wheel=wgpu==0.31.0
 # cmake/webgpu.cmake looks here.
 wgpu_library=$root/.cache/wgpu/libwgpu_native.so
 
-# Takes an empty folder, and leaves the library and its header somewhere in it.
-wgpu_from_conda() {
-  local tool
-  for tool in micromamba mamba conda; do
-    has $tool || continue
-    $tool create --yes --quiet --prefix "$1/conda" --override-channels --channel conda-forge \
-      "wgpu-native=$wgpu_version" "$wgpu_headers" >&2 && return
-  done
-  return 1
-}
-
 # With a Vulkan driver that runs on the CPU, and the validation layers.
 install_webgpu() {
   need_file /usr/share/vulkan/explicit_layer.d/VkLayer_khronos_validation.json vulkan-validationlayers
@@ -89,7 +78,8 @@ install_webgpu() {
   echo "Installing wgpu-native $wgpu_version in ${wgpu_library%/*}" >&2
   local folder
   folder=$(mktemp -d)
-  wgpu_from_conda "$folder" || pip_install "$folder/pip" "$wgpu_wheel" ||
+  conda_create "$folder/conda" "wgpu-native=$wgpu_version" "$wgpu_headers" ||
+    pip_install "$folder/pip" "$wgpu_wheel" ||
     fail "could not install wgpu-native $wgpu_version; name a copy of its library in MIND_WGPU_LIBRARY"
   install -D "$(find "$folder" -name 'libwgpu_native*.so' -print -quit)" "$wgpu_library"
   cp "$(find "$folder" -name webgpu.h -print -quit)" "${wgpu_library%/*}"

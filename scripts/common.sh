@@ -53,6 +53,16 @@ install_missing() {
   missing=()
 }
 
+# conda_create FOLDER PACKAGE...    from conda-forge. Fails if there is no tool for that.
+conda_create() {
+  local tool
+  for tool in micromamba mamba conda; do
+    has $tool || continue
+    $tool create --yes --quiet --prefix "$1" --override-channels --channel conda-forge "${@:2}" >&2 && return
+  done
+  return 1
+}
+
 # build FOLDER TARGET [CMAKE OPTION]...
 build() {
   local folder=$1 target=$2

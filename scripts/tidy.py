@@ -11,12 +11,11 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from unity import leaks
+import unity
 
 ROOT = Path(__file__).resolve().parent.parent
 INCLUDE_FOLDERS = [ROOT / "include", ROOT / "src", ROOT / "test", ROOT / "examples"]
 SETTINGS = ROOT / ".clang-tidy"
-CLANG_TIDY = "clang-tidy-19"
 
 
 @functools.cache
@@ -47,12 +46,15 @@ def units_of(sources: set[Path], compiled: list[Path]) -> list[Path]:
     return sorted(units, key=lambda unit: -sum(file.stat().st_size for file in inputs(unit)))
 
 
-def check(unit: Path, build: Path, stamp: Path) -> bool:
-    command = [CLANG_TIDY, "--quiet", f"--config-file={SETTINGS}", "-p", str(build), str(unit)]
+def tidy_command(program: str, version: str) -> list[str]:
+    if "version 19." in version:
+        return [program, "--quiet", f"--config-file={SETTINGS}"]
+    return [program, "--quiet", f"--config={SETTINGS.read_text('utf-8')}{unity.CUSTOM_CHECK}", *unity.OPTIONS]
+
+
+def check(command: list[str], stamp: Path) -> bool:
     result = subprocess.run(command, capture_output=True, text=True)
-    problems = [result.stdout + result.stderr] if result.returncode != 0 else []
-    if not problems and unit.is_relative_to(build):
-        problems = leaks(unit, build)
+    problems = unity.problems_in(result.stdout) + ([result.stderr] if result.returncode != 0 else [])
     if problems:
         print("\n".join(problems), flush=True)
     else:
@@ -62,6 +64,7 @@ def check(unit: Path, build: Path, stamp: Path) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--program", required=True, help="clang-tidy, of version 22 or 19")
     parser.add_argument("--build", type=Path, required=True, help="the folder with compile_commands.json")
     parser.add_argument("--stamps", type=Path, required=True, help="the folder that records what has passed")
     parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
@@ -69,7 +72,8 @@ def main() -> int:
     options = parser.parse_args()
 
     options.stamps.mkdir(parents=True, exist_ok=True)
-    version = subprocess.check_output([CLANG_TIDY, "--version"], text=True)
+    version = subprocess.check_output([options.program, "--version"], text=True)
+    command = [*tidy_command(options.program, version), "-p", str(options.build.resolve())]
     database = json.loads((options.build / "compile_commands.json").read_text("utf-8"))
     commands = {Path(entry["file"]).resolve(): entry["command"] for entry in database}
     units = units_of(set(map(Path.resolve, options.sources)), list(filter(Path.is_file, commands)))
@@ -78,7 +82,7 @@ def main() -> int:
 
     print(f"clang-tidy: checking {len(changed)} of {len(stamps)} units", flush=True)
     with ThreadPoolExecutor(options.jobs) as pool:
-        passed = list(pool.map(lambda unit: check(unit, options.build.resolve(), stamps[unit]), changed))
+        passed = list(pool.map(lambda unit: check([*command, str(unit)], stamps[unit]), changed))
     return 0 if all(passed) else 1
 
 

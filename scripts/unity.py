@@ -4,21 +4,31 @@ An overload from an earlier file may win without any warning, and the file then 
 """
 
 import re
-import subprocess
-from pathlib import Path
 
 PRIVATE = 'namedDecl(hasDeclContext(namespaceDecl(isAnonymous()))).bind("declared")'
-QUERY = f"match declRefExpr(unless(isExpansionInSystemHeader()), to({PRIVATE}))"
-BINDING = re.compile(r'^(.+?):(\d+):\d+: note: "(declared|root)" binds here', re.MULTILINE)
+# For clang-tidy 22, which then warns of each use of a private name.
+CUSTOM_CHECK = f"""
+CustomChecks:
+  - Name: private-name
+    Query: match declRefExpr(to({PRIVATE})).bind("used")
+    Diagnostic:
+      - {{BindName: used, Message: used, Level: Warning}}
+      - {{BindName: declared, Message: declared, Level: Note}}
+"""
+OPTIONS = ["--experimental-custom-checks", "--checks=custom-*", "--warnings-as-errors=-custom-*"]
+DIAGNOSTIC = re.compile(r"^(?=\S+:\d+:\d+: (?:warning|error): )", re.MULTILINE)
+USE = re.compile(r"(\S+):(\d+):\d+: warning: used \[custom-private-name]")
+DECLARATION = re.compile(r"^(\S+):(\d+):\d+: note: declared$", re.MULTILINE)
 
 
-def leaks(unit: Path, build: Path) -> list[str]:
-    command = ["clang-query-19", "-p", str(build), "-c", QUERY, str(unit)]
-    output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    found = set()
-    for match in output.split("\nMatch #")[1:]:
-        places = {role: (file, line) for file, line, role in BINDING.findall(match)}
-        (user, line), (owner, declared) = places["root"], places["declared"]
-        if user != owner and owner.endswith(".cpp"):
-            found.add(f"{user}:{line}: error: this uses a name that is private to {owner}:{declared}; rename one")
-    return sorted(found)
+def problems_in(output: str) -> list[str]:
+    """clang-tidy's diagnostics, with only those of the custom check that cross from one source file to another."""
+    found = []
+    for diagnostic in filter(None, DIAGNOSTIC.split(output)):
+        use, declaration = USE.match(diagnostic), DECLARATION.search(diagnostic)
+        if not use:
+            found.append(diagnostic)
+        elif declaration and use[1] != declaration[1] and declaration[1].endswith(".cpp"):
+            owner = f"{declaration[1]}:{declaration[2]}"
+            found.append(f"{use[1]}:{use[2]}: error: this uses a name that is private to {owner}; rename one")
+    return list(dict.fromkeys(found))

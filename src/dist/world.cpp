@@ -58,7 +58,7 @@ uint64_t World::begin(Call call) {
     memory = std::move(spare_.front());
     spare_.pop_front();
   }
-  transfers_.try_emplace(tickets_, std::move(call), *network_, std::move(memory));
+  transfers_.emplace(tickets_, Transfer(std::move(call), *network_, std::move(memory)));
   ++tickets_;
   advance();
   if (next_ < tickets_) has_work_.notify_one();
