@@ -9,6 +9,12 @@ if(TARGET example_models)
   target_link_libraries(mind_training PRIVATE example_models)
 endif()
 
+if(TARGET mind_serve_clients)
+  mind_add_program(mind_serving serving/main.cpp)
+  target_include_directories(mind_serving PRIVATE ../examples)
+  target_link_libraries(mind_serving PRIVATE mind_serve_clients)
+endif()
+
 mind_add_program(mind_allocation allocation/main.cpp)
 target_include_directories(mind_allocation PRIVATE ../src)
 target_link_libraries(mind_allocation PRIVATE mind::mind)

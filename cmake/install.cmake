@@ -28,7 +28,7 @@ function(mind_install_pkg_config target)
 endfunction()
 
 set(mind_targets "")
-foreach(target mind mind_tokenizer mind_onnx mind_language mind_loader mind_c mind_dist)
+foreach(target mind mind_tokenizer mind_onnx mind_language mind_loader mind_c mind_dist mind_serve)
   if(TARGET ${target})
     list(APPEND mind_targets ${target})
     set_property(TARGET ${target} APPEND PROPERTY INSTALL_RPATH $ORIGIN)

@@ -7,6 +7,9 @@ if(NOT (TARGET mind::onnx AND TARGET mind::tokenizer AND TARGET example_models))
 endif()
 
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_fuzzer.cpp)
+if(NOT TARGET mind::serve)
+  list(REMOVE_ITEM sources request_fuzzer.cpp)
+endif()
 list(TRANSFORM sources REPLACE "_fuzzer\\.cpp$" "" OUTPUT_VARIABLE targets)
 # Objects, since a linker would leave out of an archive the targets that nothing refers to.
 add_library(fuzz_targets OBJECT ${sources} onnx_mutator.cpp target.cpp ../test/onnx/builder.cpp)
@@ -14,6 +17,12 @@ mind_unite_folders(fuzz_targets)
 target_include_directories(fuzz_targets PUBLIC ../src PRIVATE ../test)
 target_link_libraries(fuzz_targets PUBLIC mind::mind fmt::fmt-header-only)
 target_link_libraries(fuzz_targets PRIVATE mind::language mind::onnx mind_onnx_schema mind::tokenizer example_models ZLIB::ZLIB)
+if(TARGET mind::serve)
+  # Only its readers are used, which need none of its shared libraries.
+  target_link_options(fuzz_targets INTERFACE LINKER:--as-needed)
+  target_link_libraries(fuzz_targets PRIVATE mind::serve)
+  target_compile_definitions(fuzz_targets PRIVATE $<$<BOOL:${MIND_GRPC_FOUND}>:MIND_HAS_GRPC>)
+endif()
 
 add_executable(mind_fuzz_seeds seeds.cpp)
 target_link_libraries(mind_fuzz_seeds PRIVATE fuzz_targets)

@@ -32,6 +32,12 @@ need_mpi() {
   mpicc -E -include mpi.h -x c /dev/null &>/dev/null || missing+=(libopenmpi-dev)
 }
 
+need_serving() {
+  need_command pkg-config pkg-config
+  need_header httplib.h libcpp-httplib-dev
+  need_header grpcpp/support/config.h libgrpc++-dev
+}
+
 apt_get() {
   local command=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 "$@")
   ((EUID == 0)) || command=(sudo "${command[@]}")

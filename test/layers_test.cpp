@@ -27,6 +27,7 @@ const std::map<std::string, std::vector<std::string>> layers = {
     {"src/inspect", {"support/", "tensor/explanations.h"}},
     {"src/dist", {"support/", "tensor/effect.h"}},
     {"src/onnx/export", {"support/", "uop/", "onnx/", "tensor/traced_program.h"}},
+    {"src/serve/graph", {"support/", "uop/", "tensor/traced_program.h"}},
     {"bench/allocation", {"device/"}},  // no public call allocates without making a tensor
 };
 /// Every other folder is a client of the public interface.

@@ -43,6 +43,7 @@
 #include "mind/reductions.h"
 #include "mind/registry.h"
 #include "mind/runtime.h"
+#include "mind/serve.h"
 #include "mind/shape.h"
 #include "mind/shaped.h"
 #include "mind/sort.h"
