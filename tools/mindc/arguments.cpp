@@ -14,6 +14,7 @@ constexpr const char* overview = R"(Examples:
   mindc check model.onnx
   mindc run model.onnx --input image=cat.npy --output scores.safetensors
   mindc train model.mind --data train.safetensors --set lr=0.1 --epochs 3
+  mindc serve model.onnx
   mindc bench model.onnx --axis batch=8
   mindc explain model.onnx -o model.html
   mindc build model.onnx -o model --bound batch=8
@@ -53,10 +54,11 @@ CLI::Option* add_number(CLI::App& command, const std::string& option, std::optio
 }
 
 /// An empty value is most often a variable of the shell that was never set.
+std::string emptiness(const std::string& text) { return text.empty() ? "its value is empty" : ""; }
+
 CLI::Option* add_text(CLI::App& command, const std::string& option, std::string& value, const std::string& kind,
                       const std::string& help) {
-  const auto is_given = [](const std::string& text) { return text.empty() ? "its value is empty" : ""; };
-  return command.add_option(option, value, help)->type_name(kind)->check(is_given);
+  return command.add_option(option, value, help)->type_name(kind)->check(emptiness);
 }
 
 /// For an option that may be repeated, with one word each time.
@@ -149,6 +151,35 @@ void define_train(CLI::App& train, Arguments& arguments) {
            "For the weights; by default the model's stem and .safetensors");
 }
 
+void define_serve(CLI::App& serve, Arguments& arguments) {
+  mind::ServerOptions& server = arguments.server;
+  const auto add_limit = [&](const std::string& option, int64_t& value, int least, const std::string& help) {
+    const auto read = [=, &value](const std::string& text) { value = number<int64_t>(option, text, least); };
+    serve.add_option_function<std::string>(option, read, help + "; by default " + std::to_string(value))
+        ->type_name("N");
+  };
+  const auto add_file = [&](const char* option, std::filesystem::path& path, const char* help) {
+    const auto read = [&path](const std::string& text) { path = text; };
+    return serve.add_option_function<std::string>(option, read, help)->type_name("FILE")->check(emptiness);
+  };
+  add_text(serve, "--name", arguments.name, "NAME", "What clients call the model; by default its file's stem");
+  add_text(serve, "--host", server.host, "HOST", "By default 127.0.0.1; beyond loopback, a token is needed");
+  add_number(serve, "--http-port", server.http_port, 0, "By default 8000; with one port given, only that is opened");
+  add_number(serve, "--grpc-port", server.grpc_port, 0, "By default 8001; 0 takes a free port");
+  add_text(serve, "--token-file", arguments.token_file, "FILE", "Has the bearer token; else MIND_SERVE_TOKEN does");
+  serve.add_flag("--allow-unauthenticated", server.allow_unauthenticated, "Listen beyond loopback without a token");
+  auto* certificate = add_file("--tls-certificate", server.tls_certificate, "A chain in PEM; both ports then use TLS");
+  certificate->needs(add_file("--tls-key", server.tls_key, "Its key, unencrypted")->needs(certificate));
+  add_axes(serve, "--bound", arguments.bounds, 1, "The greatest extent of a dynamic axis; more is refused");
+  add_limit("--max-batch-size", server.max_batch_size, 1, "Rows that are joined, or 1 for no batching");
+  add_limit("--batch-wait-us", server.batch_wait_us, 0, "How long a request may wait for others");
+  add_limit("--max-request-mb", server.max_request_mb, 1, "The size of a request");
+  add_limit("--max-queue-length", server.max_queue_length, 1, "Requests that may wait for the model");
+  add_limit("--max-connections", server.max_connections, 1, "HTTP connections, and gRPC calls");
+  add_limit("--timeout-ms", server.timeout_ms, 1, "For a request to arrive, wait and be computed");
+  add_number(serve, "--max-memory-mb", arguments.max_memory_mb, 1, "For the model's tensors; by default no limit");
+}
+
 void define_build(CLI::App& build, Arguments& arguments) {
   add_text(build, "-o,--output", arguments.output, "PATH", "Required: the folder to write, or with --export, the file")
       ->required();
@@ -202,6 +233,7 @@ void define_bench(CLI::App& bench, Arguments& arguments) {
 
 std::optional<Arguments> parse_arguments(int count, const char* const* words) {
   Arguments arguments;
+  arguments.words = words;
   CLI::App app("Runs a model, or builds it into code that needs no MIND.", "mindc");
   app.set_help_flag("-h,--help", "Print this help");
   app.set_version_flag("--version", "mindc " MIND_VERSION, "Print the version");
@@ -213,6 +245,7 @@ std::optional<Arguments> parse_arguments(int count, const char* const* words) {
   };
   define_run(add(Command::run, "run", "Run a model, and print or save its outputs"), arguments);
   define_train(add(Command::train, "train", "Train a .mind program, and save its weights"), arguments);
+  define_serve(add(Command::serve, "serve", "Serve a model over HTTP and gRPC"), arguments);
   define_build(add(Command::build, "build", "Build a model ahead of time into a folder of C, or export it"), arguments);
   add_axes(add(Command::check, "check", "Check a model without running it, and list its inputs and outputs"), "--axis",
            arguments.extents, 0, "The extent at which to check a dynamic axis");
@@ -234,9 +267,10 @@ std::optional<Arguments> parse_arguments(int count, const char* const* words) {
       throw UsageError(error.what() + ("; see 'mindc " + app.get_subcommands()[0]->get_name() + " --help'"));
     }
     const std::string problem = count > 1 ? "'" + std::string(words[1]) + "' is no command" : error.what();
-    throw UsageError(problem +
-                     "; the commands are run, train, build, check, bench, profile, explain, compare and devices; see "
-                     "'mindc --help'");
+    throw UsageError(
+        problem +
+        "; the commands are run, train, serve, build, check, bench, profile, explain, compare and devices; see "
+        "'mindc --help'");
   }
 }
 

@@ -8,12 +8,15 @@
 #include <string>
 #include <vector>
 
+#include "mind/serve.h"
+
 namespace mindc {
 
 struct Arguments {
   enum class Command : uint8_t {
     run,
     train,
+    serve,
     build,
     check,
     bench,
@@ -41,6 +44,12 @@ struct Arguments {
 
   std::optional<int> warmup, runs;
   std::optional<double> seconds;
+
+  mind::ServerOptions server;
+  std::string token_file;
+  std::optional<int> max_memory_mb;
+  /// As `main` got them.
+  const char* const* words = nullptr;
 };
 
 struct UsageError : std::runtime_error {

@@ -8,6 +8,7 @@
 #include "files.h"
 #include "mind/mind.h"
 #include "printing.h"
+#include "serve.h"
 #include "sources.h"
 #include "support/format.h"
 
@@ -194,6 +195,8 @@ void execute(const Arguments& arguments) {
   if (arguments.command == Arguments::Command::devices) return devices();
   if (arguments.command == Arguments::Command::compare) return compare(arguments);
   const Runtime runtime({.seed = arguments.seed.value_or(0),
+                         .max_memory_mb = static_cast<size_t>(arguments.max_memory_mb.value_or(0)),
+                         .timeout_ms = computation_limit_ms(arguments),
                          .profile = arguments.command == Arguments::Command::profile,
                          .device = arguments.device,
                          .trace = !arguments.trace.empty(),
@@ -203,6 +206,7 @@ void execute(const Arguments& arguments) {
     case Arguments::Command::build: return arguments.export_format.empty() ? build(arguments) : export_model(arguments);
     case Arguments::Command::check: return check(arguments);
     case Arguments::Command::train: return train(arguments);
+    case Arguments::Command::serve: return serve(arguments, load);
     case Arguments::Command::bench: return bench(arguments);
     case Arguments::Command::profile: return profile(arguments);
     case Arguments::Command::explain: return write_page(arguments);
