@@ -1,4 +1,6 @@
 // A program's text, which is parsed, checked and lowered.
+#include <random>
+
 #include "language/operation.h"
 #include "mind/language.h"
 #include "mind/runtime.h"
@@ -42,7 +44,30 @@ Strings language_words() {
   return words;
 }
 
-const Registration language_target("language", {parse_language, language_seeds, language_words, 1024});
+/// Changing bytes seldom gives a call that gets as far as the library, so every other input is a new one that does.
+bool write_a_call(std::string& input, uint32_t seed) {
+  static const Strings tensors =
+      words_of("x x x w w ids x[0] w[0] zeros([0,4]) ones([2,4,3,3]) ones([4],bool) tensor(2)");
+  static const Strings others =
+      words_of(R"(0 1 2 4 -1 -3 n 65537 2147483647 9223372036854775807 0.5 -inf true none f16 u8 []
+      [0,1] [2,n] [-1,2] [[1,0],[0,-9]] [x,x] [65536,65536,65536,65536] "sum" "ab,b->a")");
+  std::minstd_rand random(seed);
+  if (random() % 2 == 0) return false;
+  const auto& operations = language::operations().all();
+  const auto& [name, operation] = *std::next(operations.begin(), random() % operations.size());
+  input = "param w: Tensor<f32, 4, 4> @grad fn forward(x: Tensor<f32, ?n, 4, 4, 4>, ids: Tensor<i64, ?n>) { let y = " +
+          name + "(";
+  for (size_t place = 0; place < operation.parameters.size(); ++place) {
+    const language::Operation::Parameter& parameter = operation.parameters[place];
+    if (parameter.fallback && random() % 2 == 0) continue;
+    const Strings& pool = random() % 8 < (place == 0 ? 7 : parameter.fallback ? 2 : 4) ? tensors : others;
+    input += (parameter.fallback ? parameter.name + "=" : "") + pool[random() % pool.size()] + ",";
+  }
+  input += random() % 2 == 0 ? ") y }" : ") grad(sum(y) + sum(w), w) }";
+  return true;
+}
+
+const Registration language_target("language", {parse_language, language_seeds, language_words, 1024, write_a_call});
 
 }  // namespace
 }  // namespace fuzz
