@@ -168,7 +168,8 @@ bool Executable::run(size_t first, size_t end, const Frame& frame, Context& cont
       context.count_launches((frame.watch != nullptr ? frame.watch->launch(i, launch_it) : launch_it()) ? 1 : 0);
     }
     if (i >= commit) continue;
-    if (is_paced && (waiting_work += steps_[i].work) > most_unchecked_work) {
+    waiting_work += steps_[i].work;
+    if (is_paced && waiting_work > most_unchecked_work) {
       frame.channel != nullptr ? frame.channel->synchronize() : device_.synchronize();
       waiting_work = 0;
     }

@@ -63,6 +63,7 @@ class Replay {
   }
 
   /// Takes the storages of the outputs that are assignments, which come last.
+  // NOLINTNEXTLINE(bugprone-exception-escape): every target has been found to be defined
   void assign(std::vector<exec::StoragePtr>& storages) noexcept {
     if (!recording_.outputs.back().target) return;
     const auto lock = lock_cells();
