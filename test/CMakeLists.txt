@@ -87,3 +87,8 @@ include(onnx.cmake)
 include(package.cmake)
 include(serve.cmake)
 include(webgpu.cmake)
+
+# These repeat, on one more backend, what other entries check. CI has no time for them.
+get_directory_property(tests TESTS)
+list(FILTER tests INCLUDE REGEX "^(backend\\.mlir|onnx\\.clang|webgpu\\.tensor)$")
+set_tests_properties(${tests} PROPERTIES LABELS thorough)
