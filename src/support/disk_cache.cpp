@@ -110,7 +110,8 @@ void DiskCache::trim(uint64_t kept_bytes) const {
   std::ranges::sort(files, std::greater(), &EntryFile::used);
   uint64_t total = 0;
   for (const EntryFile& file : files) {
-    if ((total += file.bytes) > kept_bytes) unlink(file.path.c_str());
+    total += file.bytes;
+    if (total > kept_bytes) unlink(file.path.c_str());
   }
 }
 

@@ -88,6 +88,7 @@ class InternTable {
 };
 
 std::unique_ptr<Node> new_node(Op op, Type type, UOps&& sources, Payload&& payload, uint64_t hash) {
+  // NOLINTNEXTLINE(modernize-make-unique): before version 16, clang can't make an aggregate that way.
   std::unique_ptr<Node> node(new Node{op, type, std::move(sources), std::move(payload), hash});
   node->shape = infer_shape(*node);
   node->bounds = infer_bounds(*node);

@@ -70,7 +70,7 @@ std::string model_and_features() {
 
 /// Not positive if unknown.
 int64_t cache_bytes(const std::string& folder, int configuration_name) {
-  const int64_t kibibytes = std::atoll(read_core_property("cache/" + folder + "/size").c_str());
+  const int64_t kibibytes = std::strtoll(read_core_property("cache/" + folder + "/size").c_str(), nullptr, 10);
   return kibibytes > 0 ? kibibytes << 10 : sysconf(configuration_name);
 }
 

@@ -28,7 +28,7 @@ constexpr int64_t rounds = 1 << 18;
 /// Returns the operations of one instruction.
 int repeat_multiply_adds(int vector_bytes, bool has_fma) {
   int64_t left = rounds;
-  if (vector_bytes == 64) {
+  if (vector_bytes == 64) {  // NOLINT(bugprone-branch-clone): the check doesn't read assembly.
     MIND_REPEAT("vzeroall\n", "vfmadd231ps %%zmm14, %%zmm15, %%zmm\\i", "vzeroupper");
   } else if (has_fma) {
     MIND_REPEAT("vzeroall\n", "vfmadd231ps %%ymm14, %%ymm15, %%ymm\\i", "vzeroupper");

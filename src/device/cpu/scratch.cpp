@@ -49,6 +49,7 @@ ScratchLease::ScratchLease(size_t bytes) {
   scratch_->reserve(bytes);
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): only making the key can throw, which the constructor has done.
 ScratchLease::~ScratchLease() {
   if (scratch_) exchange_spare(std::move(scratch_));
 }

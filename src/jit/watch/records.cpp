@@ -30,7 +30,8 @@ void Records::add_launch(const ProfileReport::Kernel& launch, device::Device& de
   const std::lock_guard lock(mutex_);
   std::vector<Row>& rows = contents_.rows;
   const bool is_other = rows.size() >= most_rows && !contents_.row_of_key.contains(key);
-  const auto [entry, fresh] = contents_.row_of_key.try_emplace(is_other ? launch.device : std::move(key), rows.size());
+  if (is_other) key = launch.device;
+  const auto [entry, fresh] = contents_.row_of_key.try_emplace(std::move(key), rows.size());
   if (fresh)
     rows.push_back(
         {is_other ? ProfileReport::Kernel{"other kernels", launch.device} : launch, &device, on_matrix_unit});
