@@ -76,6 +76,24 @@ TEST_CASE_FIXTURE(Folder, "capabilities: a granted program reads, writes in the 
   CHECK(denying.stats().kernels_launched == 0);
 }
 
+TEST_CASE("capabilities: a granted kernel in CUDA runs with its grid, and only on CUDA") {
+  const Runtime runtime({.allow = {"native"}});
+  const char* text = R"mind(fn forward(x: Tensor<f32, 6>) {
+    cuda_kernel("scale", """
+        __global__ void scale(float* y, const float* x, float a) {
+            const int i = blockIdx.x * blockDim.x + threadIdx.x;
+            y[i] = a * x[i] + blockIdx.x;
+        }
+    """, output([6]), x, 2.0, grid = 2, block = 3)
+  })mind";
+  const Tensor x = arange(6).cast(f32);
+  if (x.device().name().starts_with("cuda")) {
+    CHECK(values(result_of(text, {x})) == exactly({0, 2, 4, 7, 9, 11}));
+  } else {
+    CHECK_FAILS(result_of(text, {x}), Error, "scale is for CUDA");
+  }
+}
+
 TEST_CASE_FIXTURE(Folder, "capabilities: check_source lists them, and needs none") {
   const SourceSummary summary = check_source(program(needs_all));
   const std::vector<std::string> all{"fileread", "filewrite", "native"};

@@ -24,6 +24,7 @@ TEST_CASE("language: the manual has each operation, with its arguments") {
 }
 
 TEST_CASE("language: the manual's programs are sound") {
+  const Runtime runtime({.device = "cpu"});  // one has a kernel in C
   const std::string page = manual();
   const files::Scratch folder;
   int count = 0;
