@@ -1,15 +1,7 @@
 #include "c/handles.h"
+#include "support/public_types.h"
 
 namespace mind::c {
-namespace {
-
-TensorSpec spec_of_tensor(const Tensor& tensor) {
-  TensorSpec spec{"", tensor.dtype()};
-  for (const Dim& extent : tensor.shape()) spec.shape.emplace_back(extent.value());
-  return spec;
-}
-
-}  // namespace
 
 Description::Description(TensorSpec spec) : spec_(std::move(spec)) {
   int64_t elements = spec_.has_shape ? 1 : -1;
@@ -31,7 +23,7 @@ Description::Description(TensorSpec spec) : spec_(std::move(spec)) {
 mind_tensor::mind_tensor(mind_runtime maker, mind::Tensor value)
     : runtime(std::move(maker)),
       tensor(std::move(value)),
-      description(std::make_shared<mind::c::Description>(mind::c::spec_of_tensor(tensor))) {}
+      description(std::make_shared<mind::c::Description>(mind::support::spec_of_tensor("", tensor))) {}
 
 mind_tensor_map::mind_tensor_map(const mind_runtime& runtime, const std::map<std::string, mind::Tensor>& tensors) {
   for (const auto& [name, tensor] : tensors) entries.try_emplace(name, runtime, tensor);

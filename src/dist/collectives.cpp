@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 #include <set>
-#include <sstream>
 
 #include "dist/nccl.h"
 #include "dist/world.h"
@@ -13,6 +12,7 @@
 #include "mind/registry.h"
 #include "mind/runtime.h"
 #include "support/format.h"
+#include "support/public_types.h"
 
 namespace mind::dist {
 namespace {
@@ -96,7 +96,7 @@ Tensors exchanged_in_buckets(const Request& request, const Tensors& tensors) {
 }
 
 Tensor widened_for(Combine combine, const Tensor& x) {
-  const bool is_float = x.dtype() >= f8e4m3;
+  const bool is_float = support::is_floating(x.dtype());
   if (combine == Combine::mean && !is_float)
     throw DTypeError("the mean over ranks is of floats; cast the tensor, or take the sum");
   return element_size(x.dtype()) >= 4 ? x : x.cast(is_float ? f32 : i32);
@@ -157,7 +157,7 @@ Tensor all_gather(const Tensor& x) {
 Tensor reduce_scatter(const Tensor& x, Combine combine) {
   if (x.rank() == 0 || x.size(0) % world_size() != 0) {
     support::fail<ShapeError>("reduce_scatter: the first axis of {} is no multiple of the {} ranks",
-                              (std::ostringstream() << x.shape()).str(), world_size());
+                              support::printed(x.shape()), world_size());
   }
   const Tensor wide = widened_for(combine, x), share = zeros_like(wide).slice(0, 0, x.size(0) / world_size());
   return finished(combine, exchanged({Kind::reduce_scatter, combine}, {Bucket{{wide}, {share}}})[0], x.dtype());

@@ -2,8 +2,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include "support/atomic_file.h"
-
 namespace mind::inspect {
 
 std::string json_string(std::string_view text) {
@@ -12,12 +10,6 @@ std::string json_string(std::string_view text) {
     letter == '<' ? safe += "\\u003c" : safe += letter;
   }
   return safe;
-}
-
-void replace_file(const std::filesystem::path& path, std::string_view contents) {
-  support::AtomicFile file(path);
-  file.append(contents);
-  file.commit();
 }
 
 }  // namespace mind::inspect

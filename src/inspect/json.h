@@ -1,7 +1,6 @@
 // Pieces of JSON text. The files here are laid out by hand, a record to a line, so that `diff` and `grep` work on them.
 #pragma once
 
-#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -18,8 +17,5 @@ std::string json_list(const Range& items, Show show, std::string_view separator 
 }
 
 inline std::string json_strings(const std::vector<std::string>& texts) { return json_list(texts, json_string); }
-
-/// In one step. Throws Error.
-void replace_file(const std::filesystem::path& path, std::string_view contents);
 
 }  // namespace mind::inspect

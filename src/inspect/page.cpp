@@ -5,6 +5,7 @@
 
 #include "inspect/json.h"
 #include "mind/inspect.h"
+#include "support/atomic_file.h"
 #include "tensor/explanations.h"
 
 namespace mind {
@@ -77,7 +78,7 @@ void write_page(const std::filesystem::path& path, const std::vector<Explanation
   for (size_t start = 0; (start = rest.find("{{")) != rest.npos; rest.remove_prefix(rest.find("}}") + 2)) {
     page.append(rest.substr(0, start)).append(parts.at(rest.substr(start + 2, rest.find("}}") - start - 2)));
   }
-  inspect::replace_file(path, page.append(rest));
+  support::replace_file(path, page.append(rest));
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 
 #include "inspect/json.h"
 #include "mind/inspect.h"
+#include "support/atomic_file.h"
 
 namespace mind {
 namespace {
@@ -87,7 +88,7 @@ void save_chrome_trace(const std::filesystem::path& path, const ProfileReport& r
         R"({{"ph": "C", {}, "name": "memory", "args": {{"bytes": {}}}}})",
         place, event.bytes_in_use);
   }
-  inspect::replace_file(path, json + "]}\n");
+  support::replace_file(path, json + "]}\n");
 }
 
 }  // namespace mind

@@ -1,11 +1,12 @@
 // An execution trace as JSON. docs/debugging.md has the format.
 #include <cmath>
 #include <nlohmann/json.hpp>
-#include <sstream>
 
 #include "inspect/json.h"
 #include "mind/inspect.h"
+#include "support/atomic_file.h"
 #include "support/json_shape.h"
+#include "support/public_types.h"
 #include "support/source.h"
 
 namespace mind {
@@ -22,8 +23,6 @@ constexpr std::string_view trace_format = "mind-trace";
 constexpr int trace_version = 1;
 constexpr support::JsonLimits trace_limits{.bytes = size_t{1} << 32, .levels = 16, .values = size_t{1} << 28};
 
-std::string dtype_name(DType dtype) { return (std::ostringstream() << dtype).str(); }
-
 /// JSON has no numbers for what is not finite.
 std::string element_json(const Scalar& element) {
   if (element.dtype() == u64) return std::to_string(element.as<uint64_t>());
@@ -34,7 +33,8 @@ std::string element_json(const Scalar& element) {
 
 std::string value_json(const Value& value) {
   return text(R"({{"name": {}, "node": {}, "dtype": "{}", "shape": [{}], "hash": {}{}}})", json_string(value.name),
-              json_string(value.node), dtype_name(value.dtype), support::join(value.shape), json_string(value.hash),
+              json_string(value.node), support::printed(value.dtype), support::join(value.shape),
+              json_string(value.hash),
               value.elements.empty() ? "" : R"(, "elements": )" + json_list(value.elements, element_json));
 }
 
@@ -103,9 +103,7 @@ class TraceReader {
   }
 
   DType dtype(const std::string& name) const {
-    for (int code = 0; code <= static_cast<int>(f64); ++code) {
-      if (dtype_name(static_cast<DType>(code)) == name) return static_cast<DType>(code);
-    }
+    if (const std::optional<DType> found = support::dtype_named(name)) return *found;
     file_.fail("{} is no dtype", support::quote(name));
   }
 
@@ -150,7 +148,7 @@ void save_trace(const std::filesystem::path& path, const ExecutionTrace& trace) 
     support::fail<LimitError>("cannot write {}, as it could not be loaded: {}; trace less, or without values",
                               path.native(), *excess);
   }
-  inspect::replace_file(path, json);
+  support::replace_file(path, json);
 }
 
 ExecutionTrace load_trace(const std::filesystem::path& path) {

@@ -97,7 +97,7 @@ Value Evaluator::stand_in(const Type& type) {
   std::vector<int64_t> shape;
   for (const AxisSpec& axis : declared->shape) shape.push_back(axis.extent);
   // As what it stands for may depend on parameters.
-  return {is_float(declared->dtype) ? param(zeros(shape, declared->dtype)) : zeros(shape, declared->dtype)};
+  return {is_floating(declared->dtype) ? param(zeros(shape, declared->dtype)) : zeros(shape, declared->dtype)};
 }
 
 std::optional<TensorSpec> Evaluator::spec(const Item& item, const Variable& variable) {
@@ -263,7 +263,7 @@ std::vector<size_t> Evaluator::trainable_parameters() const {
   std::vector<size_t> items;
   for (size_t item = 0; item < values_.size(); ++item) {
     const Tensor* tensor = values_[item].as<Tensor>();
-    if (syntax_.items[item].kind == Item::Kind::parameter && tensor != nullptr && is_float(tensor->dtype()))
+    if (syntax_.items[item].kind == Item::Kind::parameter && tensor != nullptr && is_floating(tensor->dtype()))
       items.push_back(item);
   }
   return items;

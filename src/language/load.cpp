@@ -2,6 +2,7 @@
 #include "language/module.h"
 #include "mind/runtime.h"
 #include "support/format.h"
+#include "support/public_types.h"
 #include "support/source.h"
 
 namespace mind {
@@ -20,12 +21,6 @@ void require_capabilities(const Module& module, const Entry& entry) {
       "{}: the program needs {}, which {} not granted; allow with --allow {}, or in RuntimeConfig",
       module.source().name, support::join(missing, " and "), missing.size() == 1 ? "was" : "were",
       support::join(missing, " --allow "));
-}
-
-TensorSpec spec_of_parameter(const std::string& name, const Tensor& tensor) {
-  TensorSpec spec{name, tensor.dtype()};
-  for (const Dim& extent : tensor.shape()) spec.shape.emplace_back(extent.value());
-  return spec;
 }
 
 }  // namespace
@@ -76,7 +71,8 @@ SourceSummary check_source(const std::filesystem::path& path, const std::map<std
     capabilities.insert(item.capabilities.begin(), item.capabilities.end());
   summary.capabilities.assign(capabilities.begin(), capabilities.end());
   summary.is_complete = module->has_all_files();
-  for (const auto& [name, tensor] : module->parameters()) summary.parameters.push_back(spec_of_parameter(name, tensor));
+  for (const auto& [name, tensor] : module->parameters())
+    summary.parameters.push_back(support::spec_of_tensor(name, tensor));
   return summary;
 }
 

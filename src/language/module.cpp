@@ -39,7 +39,7 @@ Shape fixed_shape(const TensorSpec& spec, const Variable& declared) {
 /// Xavier's suits a matrix whichever way round it is used.
 Tensor drawn(const Shape& shape, DType dtype) {
   const Tensor blank = zeros(shape, dtype);
-  return shape.size() < 2 || !is_float(dtype) || blank.numel() == 0 ? blank : nn::init::xavier_uniform(blank);
+  return shape.size() < 2 || !is_floating(dtype) || blank.numel() == 0 ? blank : nn::init::xavier_uniform(blank);
 }
 
 /// Each `save` gives two more results: this position, or -1 if its branch is not taken; and its value.
@@ -151,7 +151,7 @@ Value Module::initial_parameter(size_t item, Evaluator& evaluator, const Tensor*
   Tensor initial = !spec || written.as<Tensor>() ? convert<Tensor>(written)
                    : written.is_number()         ? full(shape, convert<Scalar>(written), spec->dtype)
                                                  : drawn(shape, spec->dtype);
-  initial = is_float(initial.dtype()) ? param(initial.detach()) : initial.clone();
+  initial = is_floating(initial.dtype()) ? param(initial.detach()) : initial.clone();
   if (given == nullptr) return {initial};
   if (given->shape() != initial.shape())
     throw Fault{declared.declared.where, support::text("the weights have '{}' as {}, not {}", declared.declared.name,

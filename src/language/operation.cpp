@@ -4,7 +4,6 @@
 #include <cmath>
 #include <numbers>
 
-#include "language/parser.h"
 #include "support/format.h"
 
 namespace mind::language {
@@ -42,7 +41,7 @@ std::optional<Value> constant_named(std::string_view name) {
   if (name == "true" || name == "false") return Value{name == "true"};
   if (name == "none") return Value{};
   if (name == "inf" || name == "pi") return Value{name == "pi" ? std::numbers::pi : HUGE_VAL};
-  const std::optional<DType> dtype = dtype_named(name);
+  const std::optional<DType> dtype = support::dtype_named(name);
   return dtype ? std::optional(Value{*dtype}) : std::nullopt;
 }
 

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
-#include <sstream>
 #include <utility>
 
 #include "language/lexer.h"
 #include "support/format.h"
+#include "support/public_types.h"
 #include "support/source.h"
 
 namespace mind::language {
@@ -79,10 +79,7 @@ class Parser {
     Descent& operator=(const Descent&) = delete;
     ~Descent() { parser_.level_ = outer_; }
 
-    void deepen() {
-      if (++parser_.level_ > most_levels)
-        parser_.fail(text("this is nested more than {} deep", most_levels), "name a part of it with let");
-    }
+    void deepen() { parser_.check_level(++parser_.level_); }
 
    private:
     Parser& parser_;
@@ -107,6 +104,9 @@ class Parser {
     fail(text("expected {}, but found {}", thing,
               at_end() ? "the end of the file" : support::quote(spelling(position_))),
          std::move(hint));
+  }
+  void check_level(int level) const {
+    if (level > most_levels) fail(text("this is nested more than {} deep", most_levels), "name a part of it with let");
   }
   void expect(std::string_view wanted) {
     if (!take(wanted)) expected(text("'{}'", wanted));
@@ -190,7 +190,7 @@ class Parser {
   }
 
   DType dtype() {
-    const std::optional<DType> found = dtype_named(spelling(position_));
+    const std::optional<DType> found = support::dtype_named(spelling(position_));
     if (!found) expected("a type", "such as f32, i64 or Tensor<f32, ?, 10>");
     ++position_;
     return *found;
@@ -304,10 +304,7 @@ class Parser {
   }
 
   /// For what has been read of this operation, which becomes an operand.
-  void sink() {
-    if (++deepest_ > most_levels)
-      fail(text("this is nested more than {} deep", most_levels), "name a part of it with let");
-  }
+  void sink() { check_level(++deepest_); }
 
   Expression prefixed() {
     Descent descent(*this);
@@ -407,13 +404,6 @@ Syntax parse(const Source& source) {
   Syntax syntax = Parser(source, std::move(tokens), faults).file();
   faults.throw_if_any(source);
   return syntax;
-}
-
-std::optional<DType> dtype_named(std::string_view name) {
-  for (int code = 0; code <= static_cast<int>(f64); ++code) {
-    if ((std::ostringstream() << static_cast<DType>(code)).view() == name) return static_cast<DType>(code);
-  }
-  return {};
 }
 
 }  // namespace mind::language

@@ -8,6 +8,4 @@ namespace mind::language {
 /// Throws for faults of syntax, after going on to find more.
 Syntax parse(const Source& source);
 
-std::optional<DType> dtype_named(std::string_view name);
-
 }  // namespace mind::language

@@ -1,12 +1,11 @@
 // Feeding a program batches.
 #include <cmath>
-#include <sstream>
 
-#include "language/value.h"
 #include "mind/data_loader.h"
 #include "mind/language.h"
 #include "mind/reductions.h"
 #include "support/format.h"
+#include "support/public_types.h"
 
 namespace mind {
 namespace {
@@ -14,21 +13,20 @@ namespace {
 constexpr int64_t usual_batch_size = 64;
 
 Tensor data_for(const TensorSpec& input, const std::map<std::string, Tensor>& data) {
-  const std::string wanted = (std::ostringstream() << input).str();
+  const std::string wanted = support::printed(input);
   if (!data.contains(input.name)) {
     const auto name = [](const auto& entry) { return entry.first; };
     support::fail<Error>("the data has nothing for the input {}; it has {}", wanted,
                          data.empty() ? "no tensor" : support::join(data, ", ", name));
   }
   const Tensor& given = data.at(input.name);
-  if (language::is_float(given.dtype()) && !language::is_float(input.dtype))
+  if (support::is_floating(given.dtype()) && !support::is_floating(input.dtype))
     support::fail<DTypeError>("the data for the input {} holds floats", wanted);
   if (input.shape.empty() && given.numel() == 1) return given.reshape({}).cast(input.dtype).realize();
   bool fits = given.rank() == std::ssize(input.shape);
   for (int axis = 1; fits && axis < given.rank(); ++axis)
     fits = input.shape[axis].is_dynamic() || given.size(axis) == input.shape[axis].extent;
-  if (!fits)
-    support::fail<ShapeError>("the data for the input {} is {}", wanted, (std::ostringstream() << given.shape()).str());
+  if (!fits) support::fail<ShapeError>("the data for the input {} is {}", wanted, support::printed(given.shape()));
   return given.dtype() == input.dtype ? given : given.cast(input.dtype).realize();
 }
 

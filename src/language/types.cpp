@@ -1,7 +1,6 @@
 #include "language/types.h"
 
 #include <algorithm>
-#include <sstream>
 
 #include "support/format.h"
 
@@ -11,9 +10,7 @@ namespace {
 std::string name_of_bare_extent(size_t ordinal) {
   return ordinal == 0 ? "batch" : ordinal == 1 ? "length" : support::text("extent{}", ordinal + 1);
 }
-std::string extent_text(const Dim& extent) {
-  return (std::ostringstream() << (extent.is_symbolic() ? "?" : "") << extent).str();
-}
+std::string extent_text(const Dim& extent) { return (extent.is_symbolic() ? "?" : "") + printed(extent); }
 
 template <class Kind>
 Fault fault_of(Span where, const std::string& message, std::string hint = {}) {
@@ -53,12 +50,12 @@ bool has_one_element(const TensorSpec& spec) { return spec.shape.empty() || spec
 Value conformed_number(const Value& number, const TensorSpec& spec) {
   const bool is_dynamic = number.as<Dim>() && number.as<Dim>()->is_symbolic();
   const bool fits = number.as<bool>()     ? spec.dtype == bool_
-                    : number.as<double>() ? is_float(spec.dtype)
+                    : number.as<double>() ? is_floating(spec.dtype)
                                           : spec.dtype != bool_;
   if (!fits || !has_one_element(spec)) return number;
-  if (!spec.shape.empty() || (is_dynamic && is_float(spec.dtype)))
+  if (!spec.shape.empty() || (is_dynamic && is_floating(spec.dtype)))
     return {is_dynamic ? convert<Tensor>(number).cast(spec.dtype) : tensor_literal(number, spec.dtype)};
-  return is_float(spec.dtype) ? Value{convert<double>(number)} : number;
+  return is_floating(spec.dtype) ? Value{convert<double>(number)} : number;
 }
 
 }  // namespace
@@ -104,7 +101,7 @@ Value conformed(const Value& value, const Type& type, const std::string& subject
   const std::string message =
       support::text("{} is {}, but is declared {}", subject, describe(value), declared_text(*spec, type));
   if (given.is_number() && spec->shape.empty() && (given.as<bool>() != nullptr) == (spec->dtype == bool_) &&
-      (given.as<double>() != nullptr) == is_float(spec->dtype))
+      (given.as<double>() != nullptr) == is_floating(spec->dtype))
     return given;
   if (!given.as<Tensor>()) throw fault_of<DTypeError>(where, message);
   Tensor tensor = *given.as<Tensor>();

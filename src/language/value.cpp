@@ -1,7 +1,5 @@
 #include "language/value.h"
 
-#include <sstream>
-
 #include "mind/elementwise.h"
 #include "mind/error.h"
 #include "support/format.h"
@@ -10,11 +8,6 @@ namespace mind::language {
 namespace {
 
 constexpr size_t most_list_items = 1 << 22, deepest_list = 32;
-
-template <class T>
-std::string printed(const T& value) {
-  return (std::ostringstream() << value).str();
-}
 
 void append_numbers(const Value& value, const std::vector<int64_t>& shape, size_t axis, std::vector<Scalar>& numbers) {
   const Items* items = value.as<Items>();
@@ -106,8 +99,6 @@ std::string describe(const Value& value) {
                                     : "nothing";
 }
 
-bool is_float(DType dtype) { return dtype >= f8e4m3; }
-
 Tensor tensor_literal(const Value& value, std::optional<DType> dtype) {
   std::vector<int64_t> shape;
   for (const Value* first = &value; first != nullptr && first->as<Items>();) {
@@ -121,10 +112,10 @@ Tensor tensor_literal(const Value& value, std::optional<DType> dtype) {
   for (const Scalar& number : numbers) kind = std::max(kind, number.dtype());
   const DType wanted = dtype.value_or(kind == f64 ? f32 : kind);
   if (shape.empty()) return full({}, numbers[0], wanted);
-  const Tensor wide = wanted == f64                     ? tensor_of<double>(numbers, shape)
-                      : wanted == bool_                 ? tensor_of<bool>(numbers, shape)
-                      : is_float(wanted) || kind == f64 ? tensor_of<float>(numbers, shape)
-                                                        : tensor_of<int64_t>(numbers, shape);
+  const Tensor wide = wanted == f64                        ? tensor_of<double>(numbers, shape)
+                      : wanted == bool_                    ? tensor_of<bool>(numbers, shape)
+                      : is_floating(wanted) || kind == f64 ? tensor_of<float>(numbers, shape)
+                                                           : tensor_of<int64_t>(numbers, shape);
   return wide.dtype() == wanted ? wide : wide.cast(wanted);
 }
 

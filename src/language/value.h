@@ -8,8 +8,12 @@
 #include "mind/kernel.h"
 #include "mind/operand.h"
 #include "mind/tensor.h"
+#include "support/public_types.h"
 
 namespace mind::language {
+
+using support::is_floating;
+using support::printed;
 
 struct Value;
 
@@ -56,7 +60,6 @@ std::string type_text(DType dtype, const Shape& shape);
 /// A tensor's type, or the likes of `a string`.
 std::string describe(const Value& value);
 
-bool is_float(DType dtype);
 /// From a number, or from nested lists of them. Throws ShapeError if those are ragged.
 Tensor tensor_literal(const Value& value, std::optional<DType> dtype = {});
 

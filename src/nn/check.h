@@ -2,25 +2,18 @@
 #pragma once
 
 #include <cstdint>
-#include <sstream>
 #include <string>
 
 #include "mind/dtype.h"
 #include "mind/error.h"
 #include "support/format.h"
+#include "support/public_types.h"
 
 namespace mind::nn {
 
 using support::fail;
-
-inline bool is_floating(DType dtype) { return dtype >= f8e4m3; }
-
-template <class T>
-std::string printed(const T& value) {
-  std::ostringstream stream;
-  stream << value;
-  return stream.str();
-}
+using support::is_floating;
+using support::printed;
 
 inline void require_positive(const char* module, const char* name, int64_t value) {
   if (value < 1) fail<ShapeError>("{}: {} must be at least 1, not {}", module, name, value);

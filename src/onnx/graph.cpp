@@ -10,6 +10,7 @@
 #include "onnx/growth.h"
 #include "onnx/operator.h"
 #include "onnx/survey.h"
+#include "support/public_types.h"
 #include "support/source.h"
 
 namespace mind::onnx {
@@ -95,8 +96,6 @@ std::vector<int> running_order(const NodeList& nodes) {
   return order;
 }
 
-bool holds_floats(DType dtype) { return dtype >= f8e4m3; }
-
 Value value_of(Constant constant) {
   return constant.size() > most_host_elements ? Value(constant.tensor()) : Value(std::move(constant));
 }
@@ -151,9 +150,10 @@ class Resolver {
       weight = given->second.detach().to(zeros({}).device()).cast(constant.dtype).realize();
       if (is_small) constant.bytes = to_bytes(weight);
     }
-    if (is_small && (constant.shape.empty() || !holds_floats(constant.dtype))) return Value(std::move(constant));
+    if (is_small && (constant.shape.empty() || !support::is_floating(constant.dtype)))
+      return Value(std::move(constant));
     if (!weight.defined()) weight = from_bytes(constant.bytes, constant.shape, constant.dtype);
-    if (options_.trainable && holds_floats(constant.dtype)) weight = param(weight);
+    if (options_.trainable && support::is_floating(constant.dtype)) weight = param(weight);
     model_.weights.emplace(name, weight);
     return is_small ? Value(std::move(constant), weight) : Value(weight);
   }

@@ -116,9 +116,7 @@ UOp Layouts::address(const UOp& node, const UOps& indices) const {
 }
 
 UOps Layouts::strides(const UOp& node) const {
-  const UOps in_memory = extents(node);
-  UOps all;
-  for (auto next = in_memory.begin(); next != in_memory.end();) all.push_back(product_of({++next, in_memory.end()}));
+  UOps all = row_major_strides(extents(node));
   if (!is_row_major(node)) std::rotate(all.begin() + innermost_.at(node), all.end() - 1, all.end());
   return all;
 }

@@ -1,24 +1,20 @@
 #include "serve/model.h"
 
 #include <algorithm>
-#include <sstream>
 
 #include "mind/memory.h"
 #include "mind/modes.h"
 #include "serve/graph/rows.h"
+#include "support/printed.h"
 
 namespace mind::serve {
 namespace {
 
+using support::printed;
+
 /// Bounds for the axes that have none: a batch, and the others. Those are halved until the program can be traced, as a
 /// table of positions may be shorter.
 constexpr int64_t least_batch_bound = 64, greatest_other_bound = 1024, least_other_bound = 32;
-
-std::string spec_text(const TensorSpec& spec) {
-  std::ostringstream stream;
-  stream << spec;
-  return stream.str();
-}
 
 std::string bounds_text(const Extents& bounds) {
   const auto show = [](const auto& bound) { return support::text("{} up to {}", bound.first, bound.second); };
@@ -61,8 +57,8 @@ std::vector<Tensor> smallest_inputs(const std::vector<TensorSpec>& specs) {
 
 void bind_extents(const TensorSpec& spec, const Array& input, Extents& extents) {
   const auto reject = [&](const std::string& reason) {
-    refuse(Status::invalid, "the model takes {}, not {}{}", spec_text(spec),
-           spec_text({input.name, input.dtype, {input.shape.begin(), input.shape.end()}}), reason);
+    refuse(Status::invalid, "the model takes {}, not {}{}", printed(spec),
+           printed(TensorSpec{input.name, input.dtype, {input.shape.begin(), input.shape.end()}}), reason);
   };
   if (input.dtype != spec.dtype || (spec.has_shape && input.shape.size() != spec.shape.size())) reject("");
   for (size_t i = 0; i < spec.shape.size(); ++i) {
@@ -111,7 +107,7 @@ Model::Model(const TensorProgram& program, int64_t max_batch_size)
     : program_(program.for_current_runtime()), max_batch_size_(max_batch_size) {
   for (const std::vector<TensorSpec>* specs : {&program.inputs(), &program.outputs()}) {
     for (const TensorSpec& spec : *specs) {
-      if (!datatype_of(spec.dtype)) support::fail<DTypeError>("the protocol has no datatype for {}", spec_text(spec));
+      if (!datatype_of(spec.dtype)) support::fail<DTypeError>("the protocol has no datatype for {}", printed(spec));
     }
   }
 }
@@ -167,13 +163,13 @@ Call Model::check(Arrays inputs) const {
   for (const Array& input : inputs) {
     if (std::ranges::count(specs, input.name, &TensorSpec::name) == 0) {
       refuse(Status::invalid, "there is no input '{}'; the inputs are {}", input.name,
-             support::join(specs, ", ", spec_text));
+             support::join(specs, ", ", printed<TensorSpec>));
     }
   }
   Call call;
   for (const TensorSpec& spec : specs) {
     const auto count = std::ranges::count(inputs, spec.name, &Array::name);
-    if (count != 1) refuse(Status::invalid, "an input is {}: {}", count == 0 ? "missing" : "repeated", spec_text(spec));
+    if (count != 1) refuse(Status::invalid, "an input is {}: {}", count == 0 ? "missing" : "repeated", printed(spec));
     call.inputs.push_back(std::move(*std::ranges::find(inputs, spec.name, &Array::name)));
     bind_extents(spec, call.inputs.back(), call.extents);
   }

@@ -79,4 +79,10 @@ fs::path AtomicFile::follow_links() const {
   fail(std::strerror(ELOOP));
 }
 
+void replace_file(const std::filesystem::path& path, std::string_view contents) {
+  AtomicFile file(path);
+  file.append(contents);
+  file.commit();
+}
+
 }  // namespace mind::support

@@ -35,4 +35,7 @@ class AtomicFile {
   uint64_t size_ = 0;
 };
 
+/// The same, for contents that are all at hand.
+void replace_file(const std::filesystem::path& path, std::string_view contents);
+
 }  // namespace mind::support

@@ -2,19 +2,14 @@
 
 #include <algorithm>
 #include <set>
-#include <sstream>
 
 #include "support/format.h"
+#include "support/printed.h"
 
 namespace mind {
 namespace {
 
-template <class T>
-std::string printed(const T& value) {
-  std::ostringstream stream;
-  stream << value;
-  return stream.str();
-}
+using support::printed;
 
 std::string shape_of_spec(const TensorSpec& spec) {
   const auto show = [](const AxisSpec& axis) {

@@ -91,6 +91,12 @@ UOp product_of(const UOps& extents) {
   return product.node();
 }
 
+UOps row_major_strides(const UOps& extents) {
+  UOps strides;
+  for (auto next = extents.begin(); next != extents.end();) strides.push_back(product_of({++next, extents.end()}));
+  return strides;
+}
+
 UOps conjuncts(const UOp& condition) {
   UOps parts, waiting{condition};
   while (!waiting.empty()) {

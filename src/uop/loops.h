@@ -43,6 +43,7 @@ inline bool is_in_registers(const UOp& memory) {
 UOp flatten(const UOps& indices, const UOps& extents);
 UOps unflatten(UOp position, const UOps& extents);
 UOp product_of(const UOps& extents);
+UOps row_major_strides(const UOps& extents);
 
 UOps conjuncts(const UOp& condition);
 

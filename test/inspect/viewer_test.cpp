@@ -21,15 +21,20 @@ nlohmann::json in_the_browser(const fs::path& page, const std::string& script) {
   const std::string before =
       R"(<script>const errors = []; addEventListener("error", (event) => errors.push(event.message));</script>)";
   const std::string after = R"(<script>
-    const all = (selector) => [...document.querySelectorAll(selector)], text = (selector) => all(selector)[0].textContent;
+    const all = (selector) => [...document.querySelectorAll(selector)];
+    const text = (selector) => all(selector)[0].textContent;
     const click = (element) => element.dispatchEvent(new MouseEvent("click", { bubbles: true }));
     const type = (id, value) => { byId(id).value = value; byId(id).dispatchEvent(new Event("input")); };
     const openTab = (name) => click(all(".tabs button").find((tab) => tab.textContent === name));
-    const shownText = async () => { while (!text("#tab pre")) await new Promise((go) => setTimeout(go, 1)); return text("#tab pre"); };
+    const shownText = async () => {
+      while (!text("#tab pre")) await new Promise((go) => setTimeout(go, 1));
+      return text("#tab pre");
+    };
     (async () => {)" + script +
                             R"(})().catch((error) => errors.push(String(error))).then((found) => {
       const report = JSON.stringify({ found, errors, requests: performance.getEntriesByType("resource").length });
-      document.documentElement.textContent = "@@" + report.replace(/[<>&@]/g, (sign) => "\\u00" + sign.charCodeAt(0).toString(16)) + "@@";
+      const escaped = report.replace(/[<>&@]/g, (sign) => "\\u00" + sign.charCodeAt(0).toString(16));
+      document.documentElement.textContent = "@@" + escaped + "@@";
     });</script>)";
   std::string driven = support::read_file(page).value();
   driven.insert(driven.rfind("</body>"), after).insert(driven.find("<header>"), before);
@@ -61,9 +66,11 @@ TEST_CASE("viewer: it draws the kernels, and shows a chosen one's reason, passes
   CHECK(!is_ready(y));
 
   const auto found = in_the_browser(folder.path() / "page.html", R"(
-    const found = { kernels: all("#graph .kernel").length, edges: all("#graph .edge").length, summary: text("#summary") };
+    const found = { kernels: all("#graph .kernel").length, edges: all("#graph .edge").length };
+    found.summary = text("#summary");
     click(all("#graph .kernel")[0]);
-    Object.assign(found, { title: text("#detail h2"), from: text("dd"), figures: text("dl"), reasons: text("#reasons"), nodes: text("#tab") });
+    Object.assign(found, { title: text("#detail h2"), from: text("dd"), figures: text("dl") });
+    Object.assign(found, { reasons: text("#reasons"), nodes: text("#tab") });
     openTab("Source");
     found.source = await shownText();
     openTab("UOps");
@@ -73,7 +80,8 @@ TEST_CASE("viewer: it draws the kernels, and shows a chosen one's reason, passes
     byId("pass").dispatchEvent(new Event("change"));
     found.lastPass = await shownText();
     type("search", "RELU");
-    return { ...found, matches: all("#list li").length, dimmed: all(".unmatched").length, images: all("img").length };)");
+    found.matches = all("#list li").length;
+    return { ...found, dimmed: all(".unmatched").length, images: all("img").length };)");
   if (found.is_null()) return;
   CHECK((found["kernels"] == 2 && found["edges"] == 1 && contains(found["summary"], "2 kernels")));
   CHECK((found["from"] == hostile && found["images"] == 0));

@@ -11,6 +11,7 @@
 #include "serve.h"
 #include "sources.h"
 #include "support/format.h"
+#include "support/public_types.h"
 
 namespace mindc {
 namespace {
@@ -45,7 +46,7 @@ void run(const Arguments& arguments) {
   const Tensors outputs = compute(program, arguments);
   if (!arguments.output.empty()) return;
   for (const TensorSpec& output : program.outputs()) {
-    print_line(describe(output.name, outputs.at(output.name)));
+    print_line(support::spec_of_tensor(output.name, outputs.at(output.name)));
     std::cout << outputs.at(output.name) << '\n';
   }
 }
@@ -95,7 +96,7 @@ void check(const Arguments& arguments) {
   for (const TensorSpec& input : program.inputs()) print_line("input    ", input);
   for (const TensorSpec& output : program.outputs()) print_line("output   ", output);
   std::vector<TensorSpec> weights;
-  for (const auto& [name, weight] : program.weights()) weights.push_back(describe(name, weight));
+  for (const auto& [name, weight] : program.weights()) weights.push_back(support::spec_of_tensor(name, weight));
   print_weights(weights);
   if (!found.obstacle.empty()) return print_line("ok, as far as it can be traced without inputs: ", found.obstacle);
   const auto show = [](const auto& axis) { return text("{}={}", axis.first, axis.second); };
@@ -126,7 +127,7 @@ void bench(const Arguments& arguments) {
   const Stats after = Runtime::current().stats();
 
   print_line("device       ", zeros({}).device());
-  for (const auto& [name, input] : inputs) print_line("input        ", describe(name, input));
+  for (const auto& [name, input] : inputs) print_line("input        ", support::spec_of_tensor(name, input));
   print_line("first call   ", as_duration(timing.first_call));
   print_line("compiled     ", counted(after.kernels_compiled - before.kernels_compiled, "kernel"));
   print_line("timed calls  ", timing.calls.size());

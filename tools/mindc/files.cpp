@@ -12,6 +12,7 @@
 #include "support/atomic_file.h"
 #include "support/environment.h"
 #include "support/format.h"
+#include "support/public_types.h"
 
 namespace mindc {
 namespace {
@@ -57,7 +58,7 @@ mind::Tensor one_element(const mind::TensorSpec& input, const std::string& text)
   if (std::ranges::count(input.shape, mind::AxisSpec(1)) != std::ssize(input.shape)) {
     fail<Error>("--set {}: that input has more than one element; give it a file", input.name);
   }
-  const bool is_bool = input.dtype == mind::bool_, is_real = input.dtype >= mind::f8e4m3;
+  const bool is_bool = input.dtype == mind::bool_, is_real = mind::support::is_floating(input.dtype);
   std::optional<mind::Scalar> value;
   if (is_bool && (text == "true" || text == "false")) value = text == "true";
   if (!is_bool) value = is_real ? number_in<double>(text) : number_in<int64_t>(text);

@@ -20,12 +20,6 @@ std::string as_size(double bytes) {
   return bytes >= 0x1p10 ? text("{:.1f} KiB", bytes / 0x1p10) : counted(bytes, "byte");
 }
 
-TensorSpec describe(const std::string& name, const Tensor& tensor) {
-  TensorSpec spec{name, tensor.dtype()};
-  for (const Dim& extent : tensor.shape()) spec.shape.emplace_back(extent.value());
-  return spec;
-}
-
 void print_weights(const std::vector<TensorSpec>& weights) {
   size_t elements = 0, bytes = 0;
   for (const TensorSpec& weight : weights) {

@@ -23,7 +23,6 @@ std::string counted(size_t count, const char* thing);
 std::string as_duration(double seconds);
 std::string as_size(double bytes);
 
-mind::TensorSpec describe(const std::string& name, const mind::Tensor& tensor);
 /// How many there are, and how large.
 void print_weights(const std::vector<mind::TensorSpec>& weights);
 

@@ -87,9 +87,7 @@ std::string line_directive(const std::string& file) {
 /// A debugger that attaches later, or reads a core, needs the library in a file.
 support::Library load_beside(const path& source_file, const std::string& binary) {
   const path file = path(source_file).replace_extension(support::digest(binary).hex().substr(0, 8) + ".so");
-  support::AtomicFile copy(file);
-  copy.append(binary);
-  copy.commit();
+  support::replace_file(file, binary);
   return support::Library::open(file);
 }
 

@@ -119,9 +119,7 @@ schedule::Schedule Provenance::follow_schedule(const Target& scheduled_for, cons
 void Provenance::take_as_one_kernel(const std::string& name) {
   Kernel& kernel = kernels.emplace_back(Kernel{{}, name});
   for (const UOp& output : request.outputs) {
-    UOps strides;
-    for (auto next = output.shape().begin(); next != output.shape().end();)
-      strides.push_back(product_of({++next, output.shape().end()}));
+    const UOps strides = row_major_strides(output.shape());
     kernel.results.push_back({output, static_cast<int>(kernel.results.size()), strides, ""});
   }
   describe_kernels();
