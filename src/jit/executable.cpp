@@ -87,12 +87,13 @@ void Executable::compile(const device::Backend& backend, Context& context, const
   for (const schedule::Kernel& kernel : std::exchange(schedule_.kernels, {})) {
     cancelled.check("a compilation");
     if (kernel.body.is(Op::Foreign)) {
+      const Step step = tables_.add(kernel, data_sources(kernel.body), index(1));
       if (kernel.body.as<Routine>().effect != 0) {
         first_effect_ = std::min(first_effect_, steps_.size());
-        if (!footprints.empty()) footprints[steps_.size()] = footprint_of(schedule_, kernel, data_sources(kernel.body));
+        if (!footprints.empty() && can_record_effect(step))
+          footprints[steps_.size()] = footprint_of(schedule_, kernel, data_sources(kernel.body));
       }
-      steps_.push_back({tables_.add(kernel, data_sources(kernel.body), index(1)), 0, 0,
-                        std::make_unique<ForeignCall>(kernel.body, device_, context)});
+      steps_.push_back({step, 0, 0, std::make_unique<ForeignCall>(kernel.body, device_, context)});
       continue;
     }
     const auto [entry, fresh] = distinct.try_emplace(kernel.body, generated.size());
@@ -114,6 +115,14 @@ void Executable::compile(const device::Backend& backend, Context& context, const
   kernels_ = std::move(built.kernels);
   context.count_compilations(built.compiled);
   form_stretches(std::move(footprints));
+}
+
+/// A graph can't update another library's work, so arguments that are new in each run would cost the whole graph.
+bool Executable::can_record_effect(const Step& step) const {
+  const auto arguments = std::span(tables_.arguments).subspan(step.first_argument, step.argument_count);
+  return std::ranges::all_of(arguments.subspan(1), [](Argument argument) {
+    return argument.kind == Argument::arena || argument.kind == Argument::kept || argument.kind == Argument::constant;
+  });
 }
 
 /// A user's kernel may have effects that no footprint shows, so it is in none. A long plan starts with a short stretch,

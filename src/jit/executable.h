@@ -68,6 +68,7 @@ class Executable {
   };
 
   void compile(const device::Backend& backend, Context& context, const Optimizer& optimize);
+  bool can_record_effect(const Step& step) const;
   void form_stretches(std::vector<Footprint> footprints);
 
   const device::Kernel& kernel_of(const CompiledStep& step) const {

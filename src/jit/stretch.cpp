@@ -30,9 +30,11 @@ std::optional<size_t> Stretch::launch(const Fill& fill, device::Channel* channel
   if (!graph_ || busy_ != nodes_) return {};
   if (!update()) {
     graph_ = nullptr;
+    streak_ = 0;
     return {};
   }
   graph_->launch(channel);
+  if (++replays_ == replays_that_pay) patience_ = least_patience;
   return nodes_.size();
 }
 
@@ -45,7 +47,9 @@ device::Launch Stretch::wanted_launch(size_t member) {
   return {words.subspan(1), static_cast<int64_t>(words[0])};
 }
 
-bool Stretch::is_worth_recording() { return busy_.size() > 1 && streak_ >= patience_ && !(graph_ && busy_ == nodes_); }
+bool Stretch::is_worth_recording() {
+  return !is_frozen_ && busy_.size() > 1 && streak_ >= patience_ && !(graph_ && busy_ == nodes_);
+}
 
 void Stretch::record() {
   patience_ *= 2;  // so that a caller who keeps changing the graph's shape spends less and less on recording it
@@ -57,6 +61,7 @@ void Stretch::record() {
     nodes.push_back({members_[member].kernel, wanted_launch(member), std::move(predecessors)});
   }
   graph_ = nullptr;
+  replays_ = 0;
   nodes_ = busy_;
   recorded_ = wanted_;
   try {

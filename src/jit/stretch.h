@@ -28,7 +28,7 @@ class Stretch {
   /// One with a graph of its own.
   std::unique_ptr<Stretch> twin() const { return std::make_unique<Stretch>(device_, members_); }
   /// From now on it records no graph, and so allocates nothing.
-  void freeze() { patience_ = UINT64_MAX; }
+  void freeze() { is_frozen_ = true; }
 
   size_t size() const { return members_.size(); }
   /// Returns how many kernels it launched, or nothing if the caller has to launch them one by one: when recording has
@@ -36,6 +36,10 @@ class Stretch {
   std::optional<size_t> launch(const Fill& fill, device::Channel* channel);
 
  private:
+  static constexpr uint64_t least_patience = 2;
+  /// A graph that lasts this long has paid for recording the next.
+  static constexpr uint64_t replays_that_pay = 64;
+
   /// For each member, its shards and then its slots.
   using Words = std::vector<uint64_t>;
 
@@ -61,7 +65,9 @@ class Stretch {
   /// The members with something to do: in this run, in the one before, and in the graph.
   std::vector<size_t> busy_, busy_before_, nodes_;
   /// How many runs in a row have had the same busy members, and how many it takes to record them.
-  uint64_t streak_ = 0, patience_ = 2;
+  uint64_t streak_ = 0, patience_ = least_patience;
+  uint64_t replays_ = 0;
+  bool is_frozen_ = false;
 };
 
 /// For each step of a plan, the stretch that begins there, or null.

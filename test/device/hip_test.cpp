@@ -119,6 +119,21 @@ TEST_SUITE("hip double" * doctest::skip()) {
     CHECK(values(held) == values(through(weights, b)));
   }
 
+  TEST_CASE("hip: a graph is soon recorded anew if the last one lasted, and seldom if it did not") {
+    const std::vector<Tensor> weights = square_weights(3);
+    const auto both =
+        jit([&](const Tensor& x,
+                const Tensor& y) { return std::pair(relu(x.slice(0, 1, x.size(0))), through(weights, y)); },
+            {.dynamic = {{.max = 100'000}}});
+    const auto graphs_in_ten_phases_of = [&](int calls) {
+      return rise_of(&HipCounts::graphs, [&] {
+        for (int call = 0; call < 10 * calls; ++call) both(ones({1 + call / calls % 2}), weights[0]);
+      });
+    };
+    CHECK(graphs_in_ten_phases_of(70) == 10);
+    CHECK(graphs_in_ten_phases_of(8) == 3);
+  }
+
   TEST_CASE("hip: independent kernels have no edge between them") {
     const std::vector<Tensor> w = square_weights(4);
     const auto both =

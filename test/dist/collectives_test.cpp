@@ -109,6 +109,30 @@ TEST_CASE_FIXTURE(Job, "dist: the collectives, on three ranks and on one") {
   CHECK_MESSAGE(run(2, "collectives", {"MIND_CPU_BACKEND=interp"}), output);
 }
 
+/// Each call has another input, and a result at another address.
+TEST_CASE("rank: replays" * doctest::skip()) {
+  const auto step = jit([](const Tensor& x) {
+    const Tensor total = sum(dist::all_gather(dist::all_reduce(x * 2) + 1));
+    return dist::broadcast(total);
+  });
+  std::vector<Tensor> results;
+  for (int call = 0; call < 30; ++call) {
+    if (call == 10) std::cout << "warm\n" << std::flush;
+    results.push_back(step(full({1000}, static_cast<float>(call))));
+  }
+  for (int call = 0; call < 30; ++call) CHECK(results[call].item<double>() == 1000 * (2 * call + 1));
+}
+
+TEST_CASE_FIXTURE(Job, "dist: on a GPU a graph replays the collectives, but for one that writes a result") {
+  if (!is_chosen("cuda") || !is_possible()) return;
+  REQUIRE_MESSAGE(run(1, "replays", {"NCCL_DEBUG=INFO", "NCCL_DEBUG_SUBSYS=COLL"}), output);
+  // NCCL logs each call that it gets, and a replay makes none.
+  const std::string cold = output.substr(0, output.find("warm\n")), warm = output.substr(cold.size());
+  for (const std::string call : {"AllReduce: opCount", "AllGather: opCount"})
+    CHECK_MESSAGE((contains(cold, call) && !contains(warm, call)), output);
+  CHECK_MESSAGE(contains(warm, "Broadcast: opCount"), output);
+}
+
 TEST_CASE("rank: a fault" * doctest::skip()) {
   const std::string fault = dist::rank() == 1 ? variable("FAULT") : "";
   const auto step = jit([](const Tensor& x) { return dist::all_reduce(x); });
