@@ -95,14 +95,31 @@ Tensors exchanged_in_buckets(const Request& request, const Tensors& tensors) {
   return {results.rbegin(), results.rend()};
 }
 
-Tensor widened_for(Combine combine, const Tensor& x) {
+bool compares(Combine combine) { return combine == Combine::max || combine == Combine::min; }
+
+/// Turns a float's bits into an integer that is ordered as the floats are, and back.
+Tensor with_negatives_reversed(const Tensor& bits) {
+  return where(bits < 0, bits ^ (bits.dtype() == i32 ? INT32_MAX : INT64_MAX), bits);
+}
+
+/// NCCL passes over a NaN, so floats are compared as integers, with NaN at the end that wins.
+Tensor ranked(Combine combine, const Tensor& x) {
+  const DType integer = x.dtype() == f32 ? i32 : i64;
+  const int64_t greatest = integer == i32 ? INT32_MAX : INT64_MAX;
+  return where(isnan(x), combine == Combine::max ? greatest : ~greatest, with_negatives_reversed(x.bitcast(integer)));
+}
+
+Tensor prepared_for(Combine combine, const Tensor& x) {
   const bool is_float = support::is_floating(x.dtype());
   if (combine == Combine::mean && !is_float)
     throw DTypeError("the mean over ranks is of floats; cast the tensor, or take the sum");
-  return element_size(x.dtype()) >= 4 ? x : x.cast(is_float ? f32 : i32);
+  const Tensor wide = element_size(x.dtype()) >= 4 ? x : x.cast(is_float ? f32 : i32);
+  return is_float && compares(combine) ? ranked(combine, wide.detach()) : wide;
 }
 
 Tensor finished(Combine combine, const Tensor& combined, DType dtype) {
+  if (support::is_floating(dtype) && compares(combine))
+    return with_negatives_reversed(combined).bitcast(dtype == f64 ? f64 : f32).cast(dtype);
   return (combine == Combine::mean && world_size() > 1 ? combined / world_size() : combined).cast(dtype);
 }
 
@@ -127,13 +144,13 @@ Device local_device() {
 }
 
 Tensor all_reduce(const Tensor& x, Combine combine) {
-  return finished(combine, exchanged({Kind::all_reduce, combine}, {Bucket{{widened_for(combine, x)}}})[0], x.dtype());
+  return finished(combine, exchanged({Kind::all_reduce, combine}, {Bucket{{prepared_for(combine, x)}}})[0], x.dtype());
 }
 
 Tensors all_reduce(const Tensors& tensors, Combine combine) {
   Tensors defined, results = tensors;
   for (const Tensor& tensor : tensors) {
-    if (tensor.defined()) defined.push_back(widened_for(combine, tensor));
+    if (tensor.defined()) defined.push_back(prepared_for(combine, tensor));
   }
   const Tensors combined = exchanged_in_buckets({Kind::all_reduce, combine}, defined);
   auto next = combined.begin();
@@ -159,7 +176,7 @@ Tensor reduce_scatter(const Tensor& x, Combine combine) {
     support::fail<ShapeError>("reduce_scatter: the first axis of {} is no multiple of the {} ranks",
                               support::printed(x.shape()), world_size());
   }
-  const Tensor wide = widened_for(combine, x), share = zeros_like(wide).slice(0, 0, x.size(0) / world_size());
+  const Tensor wide = prepared_for(combine, x), share = zeros_like(wide).slice(0, 0, x.size(0) / world_size());
   return finished(combine, exchanged({Kind::reduce_scatter, combine}, {Bucket{{wide}, {share}}})[0], x.dtype());
 }
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cmath>
 #include <utility>
 
 #include "support/float_scope.h"
@@ -28,13 +27,13 @@ void fold(std::span<const Block> shares, std::span<Block> result, Operation oper
   }
 }
 
-/// Integers wrap round, and a NaN wins, as in the kernels.
+/// Integers wrap round, as in the kernels. Floats that are to be compared come as integers.
 template <class T, class Wrapping = T>
 void fold_by(Combine combine, std::span<const Block> shares, std::span<Block> result) {
   switch (combine) {
     case Combine::product: return fold<Wrapping>(shares, result, std::multiplies());
-    case Combine::max: return fold<T>(shares, result, [](T a, T b) { return a >= b || std::isnan(a) ? a : b; });
-    case Combine::min: return fold<T>(shares, result, [](T a, T b) { return a <= b || std::isnan(a) ? a : b; });
+    case Combine::max: return fold<T>(shares, result, std::ranges::max);
+    case Combine::min: return fold<T>(shares, result, std::ranges::min);
     default: return fold<Wrapping>(shares, result, std::plus());
   }
 }

@@ -52,8 +52,13 @@ void check_each_combination() {
         files::identical({{"", dist::all_reduce(x, Combine::product)}}, {{"", in_rank_order(of, std::multiplies())}}));
   }
   const double own = dist::rank();
-  CHECK(values(dist::all_reduce(tensor({own, own == 0 ? 1 : not_a_number}), Combine::min)) ==
-        exactly({0, dist::world_size() == 1 ? 1 : not_a_number}));
+  const double last = dist::world_size() - 1, any_nan = last == 0 ? 1 : not_a_number;
+  for (const DType dtype : {f16, f32, f64}) {
+    const Tensor x =
+        tensor({own, -1 - own, own == 0 ? 1 : not_a_number, own == last ? 1 : -not_a_number, -inf}).cast(dtype);
+    CHECK(values(dist::all_reduce(x, Combine::min)) == exactly({0, -1 - last, any_nan, any_nan, -inf}));
+    CHECK(values(dist::all_reduce(x, Combine::max)) == exactly({last, -1, any_nan, any_nan, -inf}));
+  }
   CHECK(dist::all_reduce(tensor(own), Combine::mean).item<double>() == (dist::world_size() - 1) / 2.0);
   CHECK_THROWS_AS(dist::all_reduce(arange(2), Combine::mean), DTypeError);
   CHECK_THROWS_AS(dist::broadcast(ones({2}), dist::world_size()), IndexError);
@@ -101,36 +106,42 @@ TEST_CASE("rank: collectives" * doctest::skip()) {
   check_under_jit();
 }
 
-TEST_CASE_FIXTURE(Job, "dist: the collectives, on three ranks and on one") {
+TEST_CASE_FIXTURE(Job, "dist: the collectives, on several ranks and on one") {
   if (!is_possible()) return;
   CHECK_MESSAGE(run(1, "collectives"), output);
-  if (is_chosen("cuda")) return;  // NCCL wants a GPU for each rank
-  CHECK_MESSAGE(run(3, "collectives"), output);
+  // NCCL sums in an order of its own, which two ranks don't show.
+  CHECK_MESSAGE(run(is_chosen("cuda") ? 2 : 3, "collectives"), output);
+  if (is_chosen("cuda")) return;
   CHECK_MESSAGE(run(2, "collectives", {"MIND_CPU_BACKEND=interp"}), output);
 }
 
 /// Each call has another input, and a result at another address.
 TEST_CASE("rank: replays" * doctest::skip()) {
+  const Runtime runtime({.device = dist::local_device().name()});
   const auto step = jit([](const Tensor& x) {
     const Tensor total = sum(dist::all_gather(dist::all_reduce(x * 2) + 1));
     return dist::broadcast(total);
   });
   std::vector<Tensor> results;
   for (int call = 0; call < 30; ++call) {
-    if (call == 10) std::cout << "warm\n" << std::flush;
+    if (call == 10 && dist::rank() == 0) std::cout << "warm\n" << std::flush;
     results.push_back(step(full({1000}, static_cast<float>(call))));
+    synchronize();  // so that no rank is far behind the one that prints
   }
-  for (int call = 0; call < 30; ++call) CHECK(results[call].item<double>() == 1000 * (2 * call + 1));
+  const int size = dist::world_size();
+  for (int call = 0; call < 30; ++call) CHECK(results[call].item<double>() == 1000 * size * (2 * call * size + 1));
 }
 
 TEST_CASE_FIXTURE(Job, "dist: on a GPU a graph replays the collectives, but for one that writes a result") {
   if (!is_chosen("cuda") || !is_possible()) return;
-  REQUIRE_MESSAGE(run(1, "replays", {"NCCL_DEBUG=INFO", "NCCL_DEBUG_SUBSYS=COLL"}), output);
-  // NCCL logs each call that it gets, and a replay makes none.
-  const std::string cold = output.substr(0, output.find("warm\n")), warm = output.substr(cold.size());
-  for (const std::string call : {"AllReduce: opCount", "AllGather: opCount"})
-    CHECK_MESSAGE((contains(cold, call) && !contains(warm, call)), output);
-  CHECK_MESSAGE(contains(warm, "Broadcast: opCount"), output);
+  for (const int ranks : {1, 2}) {
+    REQUIRE_MESSAGE(run(ranks, "replays", {"NCCL_DEBUG=INFO", "NCCL_DEBUG_SUBSYS=COLL"}), output);
+    // NCCL logs each call that it gets, and a replay makes none.
+    const std::string cold = output.substr(0, output.find("warm\n")), warm = output.substr(cold.size());
+    for (const std::string call : {"AllReduce: opCount", "AllGather: opCount"})
+      CHECK_MESSAGE((contains(cold, call) && !contains(warm, call)), output);
+    CHECK_MESSAGE(contains(warm, "Broadcast: opCount"), output);
+  }
 }
 
 TEST_CASE("rank: a fault" * doctest::skip()) {
@@ -142,15 +153,17 @@ TEST_CASE("rank: a fault" * doctest::skip()) {
   if (fault == "dies") (void)std::raise(SIGKILL);
   if (fault == "hangs") std::this_thread::sleep_for(std::chrono::minutes(5));
   fault == "differs" ? dist::broadcast(ones({2, 3})) : step(fault == "reshapes" ? ones({3, 2}) : ones({2, 3}));
+  // The host runs ahead of a GPU, but only until a collective of its own, as before a checkpoint is written.
+  if (is_chosen("cuda")) dist::broadcast(ones({}).to("cpu"));
   std::cout << "went on\n";
 }
 
 TEST_CASE_FIXTURE(Job, "dist: a rank that disagrees, ends, dies or hangs ends the job with a message") {
-  if (!is_possible() || is_chosen("cuda")) return;
+  if (!is_possible()) return;
+  const std::string place = is_chosen("cuda") ? " on a GPU" : "";
   const std::vector<std::pair<std::string, std::string>> faults = {
-      {"reshapes",
-       "mind: the ranks disagree: rank 0 is at all_reduce (sum) of f32[2, 3], but rank 1 is at all_reduce (sum) of "
-       "f32[3, 2]\n"},
+      {"reshapes", "mind: the ranks disagree: rank 0 is at all_reduce (sum) of f32[2, 3]" + place +
+                       ", but rank 1 is at all_reduce (sum) of f32[3, 2]" + place + "\n"},
       {"differs", "but rank 1 is at broadcast from rank 0 of f32[2, 3]"},
       {"ends", "but rank 1 is at the end of its program"},
       {"throws", "the data is bad"},

@@ -19,6 +19,7 @@ struct Perceptron {
 
 /// Twelve steps of twelve examples. Each rank leaves its weights in the folder.
 TEST_CASE("rank: training" * doctest::skip()) {
+  const Runtime runtime({.device = dist::local_device().name()});
   const std::filesystem::path folder = variable("MIND_TEST_FOLDER");
   const double dropped = variable("DROPOUT").empty() ? 0 : 0.25;
   manual_seed(dist::rank());
@@ -55,13 +56,12 @@ TEST_CASE("dist: ranks that share each batch train as one process does") {
   if (!Job::is_possible()) return;
   Job alone, together;
   const files::Named expected = trained_by(alone, 1);
-  if (is_chosen("cuda")) return;
   for (const auto& [name, weight] : trained_by(together, 3))
     CHECK(values(weight) == near(values(expected.at(name)).all, 1e-5));
 }
 
 TEST_CASE("dist: a job whose rank is killed resumes, and ends as an unbroken one does") {
-  if (!Job::is_possible() || is_chosen("cuda")) return;
+  if (!Job::is_possible()) return;
   Job unbroken, broken;
   CHECK(!broken.run(2, "training", {"DROPOUT=1", "DIES_AFTER=6"}));
   CHECK(files::identical(trained_by(broken, 2, {"DROPOUT=1"}), trained_by(unbroken, 2, {"DROPOUT=1"})));
