@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string_view>
 
@@ -26,6 +27,9 @@ class AtomicFile {
   void commit();
 
  private:
+  void create(unsigned mode);
+  /// Offers temporary names until `claim` takes one, or fails for another cause than EEXIST.
+  void name_by(const std::function<bool(const char*)>& claim);
   [[noreturn]] void fail(const char* cause) const;
   void check(bool succeeded) const;
   std::filesystem::path follow_links() const;

@@ -250,6 +250,9 @@ TEST_CASE("faults: a process that is killed while it saves leaves the old checkp
     CHECK((WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL));
     CHECK((support::read_file(path) == old));
   }
+  const bool has_nameless_files =
+      support::Descriptor(open(folder.path().c_str(), O_WRONLY | O_TMPFILE, 0600)).number() >= 0;
+  if (has_nameless_files) CHECK(std::distance(fs::directory_iterator(folder.path()), {}) == 1);
   checkpoint.load(path);
   CHECK((step == 1 && max(weights).item<float>() == 0));
 }
