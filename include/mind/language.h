@@ -86,7 +86,8 @@ struct TrainingOptions {
 };
 
 /// Calls a program that assigns its weights, once for each shuffled batch. `data` has a tensor for each input: all the
-/// examples along its first axis, or the value of a scalar. Throws Error if the loss is no longer finite.
+/// examples along its first axis, or the value of a scalar. Throws Error if the loss, or in the end a weight, is no
+/// longer finite.
 void train_program(const TensorProgram& step, const std::map<std::string, Tensor>& data,
                    const TrainingOptions& options = {});
 

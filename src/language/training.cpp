@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "mind/data_loader.h"
+#include "mind/elementwise.h"
 #include "mind/language.h"
 #include "mind/reductions.h"
 #include "support/format.h"
@@ -45,6 +46,10 @@ nn::DataLoaderOptions loader_options(const TensorProgram& step, const TrainingOp
   return loading;
 }
 
+bool is_finite(const Tensor& weight) {
+  return !support::is_floating(weight.dtype()) || all(isfinite(weight)).item<bool>();
+}
+
 }  // namespace
 
 void train_program(const TensorProgram& step, const std::map<std::string, Tensor>& data,
@@ -59,6 +64,8 @@ void train_program(const TensorProgram& step, const std::map<std::string, Tensor
   nn::DataLoader loader(examples, loader_options(step, options));
   if (loader.size() == 0)
     support::fail<Error>("train_program: {} examples don't make one batch", loader.dataset_size());
+  std::map<std::string, Tensor> finite = step.weights();  // a mask may hold infinities from the start
+  std::erase_if(finite, [](const auto& entry) { return !is_finite(entry.second); });
   for (int64_t epoch = 1; epoch <= options.epochs; ++epoch) {
     TrainingProgress progress{epoch, 0, loader.size(), 0};
     double seen = 0;
@@ -77,6 +84,10 @@ void train_program(const TensorProgram& step, const std::map<std::string, Tensor
     }
   }
   synchronize();
+  // No loss has seen what the last step wrote.
+  for (const auto& [name, weight] : finite) {
+    if (!is_finite(weight)) support::fail<Error>("the weight '{}' is no longer finite; try a lower rate", name);
+  }
 }
 
 }  // namespace mind

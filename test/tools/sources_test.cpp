@@ -53,6 +53,7 @@ TEST_CASE_FIXTURE(Digits, "mindc train names what is wrong, and loses nothing") 
   fails(1, train + "--lr 1 -o data.npz", "would replace");
   fails(1, train + "--lr 1 --function forward", "no @grad function 'forward'");
   fails(1, train + "--lr inf", "the loss is");
+  fails(1, "mindc train digits.mind --data data.npz --lr inf --batch-size 1000 > /dev/null", "is no longer finite");
   fails(1, "mindc train digits.mind --lr 1 --data x=x.npy", "nothing for the input target");
   fails(2, "mindc train digits.mind", "--data is required");
   fails(2, "mindc train model.onnx --data data.npz", "takes a .mind file");
