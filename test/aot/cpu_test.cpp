@@ -138,6 +138,7 @@ TEST_CASE("an axis can be fixed, for a program that has to know its extent") {
 
 TEST_CASE("a user's kernel in C is part of the build, and any other is refused") {
   if (!has_programs({"gcc"})) return;
+  const Runtime runtime({.device = "cpu"});
   const Kernel scale = Kernel::c("scale", R"(void scale(const float* x, float* y, int64_t n, double by) {
     for (int64_t i = 0; i < n; ++i) y[i] = x[i] * (float)by + 1;
   })");

@@ -161,6 +161,7 @@ TEST_CASE("rows: what lets one row change another is refused, with the reason") 
 }
 
 TEST_CASE("rows: effects, unknown operations and inputs without the batch are obstacles") {
+  const Runtime runtime({.device = "cpu"});
   const Tensor calls = zeros({});
   CHECK(obstacle_of(of_rows([&](const Tensor& x) {
           calls.assign(calls + 1);
