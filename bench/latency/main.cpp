@@ -1,6 +1,7 @@
 // The latency of single calls of a small network, as a host with deadlines sees it: each includes the wait for its end.
 //
 //   mind_latency [CALLS]
+#include <charconv>
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
@@ -46,8 +47,10 @@ void measure(int64_t batch, int64_t width, int calls) {
 }  // namespace
 
 int main(int argc, char** argv) try {
-  const int calls = argc > 1 ? std::stoi(argv[1]) : 100'000;
-  if (calls < 1) throw Error("the number of calls must be at least 1");
+  const std::string_view given = argc > 1 ? argv[1] : "100000";
+  int calls = 0;
+  if (std::from_chars(given.begin(), given.end(), calls).ptr != given.end() || calls < 1 || argc > 2)
+    throw Error("it takes one argument: the number of calls, which is at least 1");
   std::printf("%-16s %10s %10s %10s %10s  (us)\n", zeros({}).device().name().c_str(), "median", "99%", "99.9%",
               "slowest");
   measure(1, 64, calls);
