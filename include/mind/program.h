@@ -72,6 +72,10 @@ struct ProgramDefinition {
 /// Finds the outputs by a trace.
 ProgramDefinition with_outputs(ProgramDefinition definition, const std::vector<std::string>& names);
 
+/// For `jit`: the inputs' axes that have a bound.
+std::vector<DynamicAxis> dynamic_axes(const std::vector<TensorSpec>& inputs,
+                                      const std::map<std::string, int64_t>& bounds, int64_t least_extent);
+
 template <class F, size_t... positions>
 auto spread(F function, std::index_sequence<positions...> /*unused*/) {
   return [shared = std::make_shared<F>(std::move(function))](const std::vector<Tensor>& inputs) {

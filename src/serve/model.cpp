@@ -31,17 +31,6 @@ Extents bounds_for(const TensorProgram& program, int64_t batch, int64_t other) {
   return bounds;
 }
 
-JitOptions with_dynamic_axes(const std::vector<TensorSpec>& inputs, const Extents& bounds) {
-  JitOptions options;
-  for (int argument = 0; argument < std::ssize(inputs); ++argument) {
-    for (int axis = 0; const AxisSpec& spec : inputs[argument].shape) {
-      if (spec.is_dynamic()) options.dynamic.push_back({argument, axis, bounds.at(spec.name), 1, spec.name});
-      ++axis;
-    }
-  }
-  return options;
-}
-
 Tensor tensor_of(const Array& array) { return from_bytes(as_bytes(std::span(array.bytes)), array.shape, array.dtype); }
 
 std::vector<Tensor> smallest_inputs(const std::vector<TensorSpec>& specs) {
@@ -133,7 +122,7 @@ void Model::compile() {
   choose_bounds();
   if (untraceable_) return;
   const auto traced = jit([this](const std::vector<Tensor>& inputs) { return program_.forward(inputs); },
-                          with_dynamic_axes(program_.inputs(), bounds_));
+                          {.dynamic = detail::dynamic_axes(program_.inputs(), bounds_, 1)});
   const NoGrad no_grad;
   const Evaluation evaluation;
   try {

@@ -71,16 +71,9 @@ class Attempt {
   }
 
   JitOptions options() const {
-    JitOptions options;
-    for (int argument = 0; argument < std::ssize(definition_.inputs); ++argument) {
-      if (strategy_.specialised.contains(argument)) continue;
-      const std::vector<AxisSpec>& shape = definition_.inputs[argument].shape;
-      for (int axis = 0; axis < std::ssize(shape); ++axis) {
-        const auto bound = strategy_.bounds.find(shape[axis].name);
-        if (bound != strategy_.bounds.end())
-          options.dynamic.push_back({argument, axis, bound->second, 0, bound->first});
-      }
-    }
+    JitOptions options{.dynamic = dynamic_axes(definition_.inputs, strategy_.bounds, 0)};
+    std::erase_if(options.dynamic,
+                  [&](const DynamicAxis& axis) { return strategy_.specialised.contains(axis.argument); });
     return options;
   }
 

@@ -86,6 +86,19 @@ std::map<std::string, Dim> detail::bind_axes(const std::vector<TensorSpec>& spec
   return extents;
 }
 
+std::vector<DynamicAxis> detail::dynamic_axes(const std::vector<TensorSpec>& inputs,
+                                              const std::map<std::string, int64_t>& bounds, int64_t least_extent) {
+  std::vector<DynamicAxis> axes;
+  for (int argument = 0; argument < std::ssize(inputs); ++argument) {
+    const std::vector<AxisSpec>& shape = inputs[argument].shape;
+    for (int axis = 0; axis < std::ssize(shape); ++axis) {
+      const auto bound = bounds.find(shape[axis].name);
+      if (bound != bounds.end()) axes.push_back({argument, axis, bound->second, least_extent, bound->first});
+    }
+  }
+  return axes;
+}
+
 std::vector<Tensor> detail::in_order(const std::vector<TensorSpec>& specs,
                                      const std::map<std::string, Tensor>& inputs) {
   for (const auto& [name, input] : inputs) {
