@@ -102,7 +102,7 @@ Tensor with_negatives_reversed(const Tensor& bits) {
   return where(bits < 0, bits ^ (bits.dtype() == i32 ? INT32_MAX : INT64_MAX), bits);
 }
 
-/// NCCL passes over a NaN, so floats are compared as integers, with NaN at the end that wins.
+/// NCCL promises nothing of NaN, so floats are compared as integers, with NaN at the end that wins.
 Tensor ranked(Combine combine, const Tensor& x) {
   const DType integer = x.dtype() == f32 ? i32 : i64;
   const int64_t greatest = integer == i32 ? INT32_MAX : INT64_MAX;

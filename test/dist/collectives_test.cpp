@@ -59,6 +59,9 @@ void check_each_combination() {
     CHECK(values(dist::all_reduce(x, Combine::min)) == exactly({0, -1 - last, any_nan, any_nan, -inf}));
     CHECK(values(dist::all_reduce(x, Combine::max)) == exactly({last, -1, any_nan, any_nan, -inf}));
   }
+  const Tensor zeros_of_both_signs = tensor({own == 0 ? -0.0 : 0.0, own == last ? -0.0 : 0.0});
+  CHECK(all(signbit(dist::all_reduce(zeros_of_both_signs, Combine::min))).item<bool>());
+  CHECK(any(signbit(dist::all_reduce(zeros_of_both_signs, Combine::max))).item<bool>() == (last == 0));
   CHECK(dist::all_reduce(tensor(own), Combine::mean).item<double>() == (dist::world_size() - 1) / 2.0);
   CHECK_THROWS_AS(dist::all_reduce(arange(2), Combine::mean), DTypeError);
   CHECK_THROWS_AS(dist::broadcast(ones({2}), dist::world_size()), IndexError);
