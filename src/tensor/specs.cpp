@@ -93,7 +93,8 @@ std::vector<DynamicAxis> detail::dynamic_axes(const std::vector<TensorSpec>& inp
     const std::vector<AxisSpec>& shape = inputs[argument].shape;
     for (int axis = 0; axis < std::ssize(shape); ++axis) {
       const auto bound = bounds.find(shape[axis].name);
-      if (bound != bounds.end()) axes.push_back({argument, axis, bound->second, least_extent, bound->first});
+      if (shape[axis].is_dynamic() && bound != bounds.end())
+        axes.push_back({argument, axis, bound->second, least_extent, bound->first});
     }
   }
   return axes;

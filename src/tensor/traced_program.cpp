@@ -13,26 +13,18 @@ namespace {
 std::pair<Flat, JitOptions> examples_of(const std::vector<TensorSpec>& inputs,
                                         const std::map<std::string, int64_t>& bounds) {
   Flat examples;
-  JitOptions options;
   for (const TensorSpec& input : inputs) {
     if (!input.has_shape) support::fail<TraceError>("the model doesn't give the shape of its input '{}'", input.name);
     std::vector<int64_t> shape;
     for (const AxisSpec& axis : input.shape) {
-      if (axis.is_dynamic()) {
-        if (!bounds.contains(axis.name)) {
-          support::fail<TraceError>("the dynamic axis '{}' of input '{}' needs a bound", axis.name, input.name);
-        }
-        options.dynamic.push_back({.argument = static_cast<int>(examples.tensors.size()),
-                                   .axis = static_cast<int>(shape.size()),
-                                   .max = bounds.at(axis.name),
-                                   .name = axis.name});
-      }
+      if (axis.is_dynamic() && !bounds.contains(axis.name))
+        support::fail<TraceError>("the dynamic axis '{}' of input '{}' needs a bound", axis.name, input.name);
       shape.push_back(axis.is_dynamic() ? bounds.at(axis.name) : axis.extent);
     }
     // Not zeros(): a scalar of those is a number, which kernels take by value.
     examples.tensors.push_back(zeros({1}, input.dtype).reshape({}).clone().expand(shape));
   }
-  return {std::move(examples), std::move(options)};
+  return {std::move(examples), JitOptions{.dynamic = dynamic_axes(inputs, bounds, DynamicAxis().min)}};
 }
 
 std::vector<std::string> names_of(const Recording& recording, const std::map<std::string, Tensor>& weights) {
